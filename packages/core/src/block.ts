@@ -1,0 +1,186 @@
+// A block is an immutable run of records that goes from journal to wire to copy without being encoded again.
+//
+//   0 crc32 of the rest | 4 encoding | 5 count | 9 raw bytes | 13 seq before | 21 digest before | 29 last digest | 37 body
+//
+// The body is a list of [time or times, events]. docs/storage.md has the details.
+
+import { crc32, deflate, inflate } from "#zlib";
+import type { Cursor } from "./cursor.ts";
+import { nextDigest } from "./digest.ts";
+import { AfterseqError, messageOf } from "./error.ts";
+import { isEvent, type SessionEvent, type SessionRecord, weigh } from "./event.ts";
+import { limits } from "./limits.ts";
+import { pack, packsExactly, unpack } from "./pack.ts";
+import { fromUtf8, toUtf8 } from "./text.ts";
+
+export interface Block {
+  /** The place just before its first record. */
+  readonly start: Cursor;
+  /** The place at its last record. */
+  readonly end: Cursor;
+  /** The size of the body before compression. */
+  readonly rawBytes: number;
+  /** Header and body. */
+  readonly bytes: Uint8Array;
+}
+
+/** The records of one append, still as the JSON text that it came in. */
+export interface Run {
+  readonly start: Cursor;
+  readonly end: Cursor;
+  readonly at: number;
+  readonly json: string;
+}
+
+const encodings = { json: 1, deflatedJson: 2, deflatedMsgpack: 3, stub: 4 } as const;
+const headerBytes = 37;
+/** An event at the limit, in the less compact of the encodings (msgpack spends nine bytes on `0.5`). */
+const maxRawBytes = 3 * limits.eventBytes;
+
+/** The type of the event that stands in a copy for one that is too big to keep. */
+export const stubType = "afterseq.stub";
+
+function assemble(encoding: number, start: Cursor, end: Cursor, body: Uint8Array, rawBytes = body.length): Block {
+  const bytes = new Uint8Array(headerBytes + body.length);
+  const header = new DataView(bytes.buffer);
+  header.setUint8(4, encoding);
+  header.setUint32(5, end.seq - start.seq);
+  header.setUint32(9, rawBytes);
+  header.setFloat64(13, start.seq);
+  header.setFloat64(21, start.digest);
+  header.setFloat64(29, end.digest);
+  bytes.set(body, headerBytes);
+  header.setUint32(0, crc32(bytes.subarray(4)));
+  return { start, end, rawBytes, bytes };
+}
+
+/** Checks stored or received bytes and reads their header. The body stays packed. */
+export function parseBlock(generation: string, bytes: Uint8Array): Block {
+  const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (bytes.length <= headerBytes || header.getUint32(0) !== crc32(bytes.subarray(4))) {
+    throw new AfterseqError("damaged", "A block of records fails its checksum.");
+  }
+  const count = header.getUint32(5);
+  const rawBytes = header.getUint32(9);
+  const start = { generation, seq: header.getFloat64(13), digest: header.getFloat64(21) };
+  const end = { generation, seq: start.seq + count, digest: header.getFloat64(29) };
+  const counts = [start.seq, start.digest, end.seq, end.digest];
+  if (count === 0 || rawBytes > maxRawBytes || !counts.every((n) => Number.isSafeInteger(n) && n >= 0)) {
+    throw new AfterseqError("damaged", "A block of records has an impossible header.");
+  }
+  return { start, end, rawBytes, bytes };
+}
+
+/** Wraps consecutive runs as they are: quick to make, and not compressed. */
+export function looseBlock(runs: readonly [Run, ...Run[]]): Block {
+  const body = toUtf8(`[${runs.map(({ at, json }) => `[${at},${json}]`).join()}]`);
+  return assemble(encodings.json, runs[0].start, (runs.at(-1) ?? runs[0]).end, body);
+}
+
+export function advance(cursor: Cursor, { at, event }: SessionRecord): Cursor {
+  return { generation: cursor.generation, seq: cursor.seq + 1, digest: nextDigest(cursor.digest, at, event) };
+}
+
+function sealOne(start: Cursor, records: readonly SessionRecord[], end = records.reduce(advance, start)): Block {
+  const events = records.map(({ event }) => event);
+  // Differences between times compress to almost nothing.
+  const body = [[records.map(({ at }, i) => at - (records[i - 1]?.at ?? 0)), events]];
+  const exact = packsExactly(events);
+  const raw = exact ? pack(body) : toUtf8(JSON.stringify(body));
+  const encoding = exact ? encodings.deflatedMsgpack : encodings.deflatedJson;
+  return assemble(encoding, start, end, deflate(raw), raw.length);
+}
+
+/** Compresses the records that follow `start` into as few blocks as the limits allow. A known `end` saves work. */
+export function sealBlocks(start: Cursor, records: readonly SessionRecord[], end?: Cursor): Block[] {
+  const blocks: Block[] = [];
+  let group: SessionRecord[] = [];
+  let groupWeight = 0;
+  const seal = (groupEnd?: Cursor): void => {
+    if (group.length > 0) blocks.push(sealOne(blocks.at(-1)?.end ?? start, group, groupEnd));
+    group = [];
+    groupWeight = 0;
+  };
+  for (const record of records) {
+    const weight = weigh(record.event);
+    if (group.length === limits.blockRecords || groupWeight + weight > limits.blockRawBytes) seal();
+    group.push(record);
+    groupWeight += weight;
+  }
+  seal(end);
+  return blocks;
+}
+
+/** The same place in the history, with a note in place of each event. */
+export function stubBlock(block: Block): Block {
+  const runs = decodeBlock(block).map(({ at, event }) => {
+    const stub: SessionEvent = { type: stubType, of: event.type.slice(0, 100), bytes: weigh(event) };
+    return [at, [stub]];
+  });
+  return assemble(encodings.stub, block.start, block.end, toUtf8(JSON.stringify(runs)));
+}
+
+export function isLoose(block: Block): boolean {
+  return block.bytes[4] === encodings.json;
+}
+
+export function isStub(block: Block): boolean {
+  return block.bytes[4] === encodings.stub;
+}
+
+function decodeBody({ bytes, rawBytes }: Block): unknown {
+  const body = bytes.subarray(headerBytes);
+  switch (bytes[4]) {
+    case encodings.json:
+    case encodings.stub:
+      return JSON.parse(fromUtf8(body));
+    case encodings.deflatedJson:
+      return JSON.parse(fromUtf8(inflate(body, rawBytes)));
+    case encodings.deflatedMsgpack:
+      return unpack(inflate(body, rawBytes));
+    default:
+      throw new Error(`unknown encoding ${bytes[4]}`);
+  }
+}
+
+/** Adds the block's records to `records`, and returns that. */
+export function decodeBlock(block: Block, records: SessionRecord[] = []): SessionRecord[] {
+  let { seq } = block.start;
+  try {
+    const runs = decodeBody(block);
+    if (!Array.isArray(runs)) throw new Error("no list of runs");
+    for (const [times, events] of runs) {
+      const stepped = Array.isArray(times);
+      let at = stepped ? 0 : times;
+      for (let i = 0; i < events.length; i++) {
+        const event: unknown = events[i];
+        if (stepped) at += times[i];
+        if (!isEvent(event) || !Number.isFinite(at)) throw new Error("not a record");
+        records.push({ seq: ++seq, at, event });
+      }
+    }
+    if (seq !== block.end.seq) throw new Error("wrong number of records");
+  } catch (cause) {
+    throw new AfterseqError("damaged", `A block of records cannot be decoded: ${messageOf(cause)}`, { cause });
+  }
+  return records;
+}
+
+/** The place at `seq`, which the block must hold or start at. */
+export function cursorIn(block: Block, seq: number): Cursor {
+  if (seq === block.start.seq) return block.start;
+  if (seq === block.end.seq) return block.end;
+  return decodeBlock(block)
+    .slice(0, seq - block.start.seq)
+    .reduce(advance, block.start);
+}
+
+/** The block's records after `afterSeq` and up to `throughSeq`: the block itself, if that is all of them. */
+export function sliceBlock(block: Block, afterSeq: number, throughSeq: number): Block[] {
+  const { start, end } = block;
+  if (afterSeq <= start.seq && throughSeq >= end.seq) return [block];
+  if (afterSeq >= end.seq || throughSeq <= start.seq) return [];
+  const records = decodeBlock(block);
+  const skipped = Math.max(0, afterSeq - start.seq);
+  return sealBlocks(records.slice(0, skipped).reduce(advance, start), records.slice(skipped, throughSeq - start.seq));
+}

@@ -1,0 +1,3 @@
+import type { CallDefinition } from "./definition.ts";
+
+export const importCalls = {} satisfies Record<string, CallDefinition>;

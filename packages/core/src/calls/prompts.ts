@@ -1,0 +1,44 @@
+import * as v from "valibot";
+import { Address, Key } from "../address.ts";
+import { ContentBlock } from "../chat-events.ts";
+import { Cursor, Generation } from "../cursor.ts";
+import { type CallDefinition, Done } from "./definition.ts";
+
+export const promptCalls = {
+  /**
+   * `cursor` is the place that the author saw, and must be on the host's history. A `promptId` runs once however often
+   * it is sent. `queued` means that it waits in an outbox; `accepted`, that the host's journal has it.
+   */
+  prompt: {
+    input: v.object({
+      address: Address,
+      cursor: Cursor,
+      promptId: v.pipe(Key, v.maxLength(100)),
+      content: v.pipe(v.array(ContentBlock), v.nonEmpty("a prompt cannot be empty")),
+      /** Resume the peer's machine if it is out of reach. */
+      wake: v.optional(v.boolean()),
+    }),
+    output: v.object({ promptId: v.string(), state: v.picklist(["queued", "accepted"]) }),
+    scope: "prompt",
+    route: "address",
+  },
+  answer: {
+    input: v.object({
+      address: Address,
+      cursor: Cursor,
+      requestId: Key,
+      optionId: v.optional(v.string()),
+      text: v.optional(v.string()),
+    }),
+    output: Done,
+    scope: "prompt",
+    route: "address",
+  },
+  /** Stops the running turn. With `promptId`, only if it is that one. */
+  cancel: {
+    input: v.object({ address: Address, generation: Generation, promptId: v.optional(Key) }),
+    output: v.object({ cancelled: v.boolean() }),
+    scope: "prompt",
+    route: "address",
+  },
+} satisfies Record<string, CallDefinition>;

@@ -1,0 +1,70 @@
+import type { Verification } from "./calls/sessions.ts";
+import { type CallInput, type CallName, type CallOutput, parseCallInput } from "./calls/table.ts";
+import type { Row } from "./row.ts";
+import { type Cancel, type Runtime, systemRuntime } from "./runtime.ts";
+import { Session } from "./session.ts";
+import type { Snapshot } from "./snapshot.ts";
+import type { RowsUpdate, Source } from "./source.ts";
+
+export interface CreateOptions extends Omit<CallInput<"create">, "address"> {
+  /** Through a mux, `PEER/ID`. By default, a random id. */
+  id?: string | undefined;
+}
+
+/** The methods that users call, the same for a journal, a connection and a mux. */
+export class Host {
+  /** The interface underneath, for serving or wrapping. */
+  readonly source: Source;
+  readonly #close: (() => void | Promise<void>) | undefined;
+  readonly #runtime: Runtime;
+
+  constructor(source: Source, close?: () => void | Promise<void>, runtime: Runtime = systemRuntime) {
+    this.source = source;
+    this.#close = close;
+    this.#runtime = runtime;
+  }
+
+  /** Creates a session, as a new generation. Fails with `exists` if the id is in use. */
+  async create({ id = this.#runtime.newId().slice(1, 11), ...rest }: CreateOptions = {}): Promise<Session> {
+    return this.handle(await this.call("create", { address: id, ...rest }));
+  }
+
+  /** Opens a handle on the generation that the session has now. */
+  async session(address: string): Promise<Session> {
+    return this.handle(await this.call("row", { address }));
+  }
+
+  /** A handle on the generation that `row` describes, without asking the host. */
+  handle(row: Row): Session {
+    return new Session(this.source, row, this.#runtime);
+  }
+
+  /** Every session's row, newest first. */
+  async list({ rescued = false }: { rescued?: boolean } = {}): Promise<Row[]> {
+    return (await this.call("list", {})).filter((row) => (row.rescued !== null) === rescued);
+  }
+
+  /** Reports the complete list of rows, then what changes, until it is cancelled or reports `failed`. */
+  watch(listener: (update: RowsUpdate) => void): Cancel {
+    return this.source.watch(listener);
+  }
+
+  /** The end of a chat. A mux answers from its copy and, without `waitMs`, never uses the network. */
+  snapshot(address: string, options: Omit<CallInput<"snapshot">, "address"> = {}): Promise<Snapshot> {
+    return this.call("snapshot", { address, ...options });
+  }
+
+  /** Checks every record of the journal, and lists what is damaged. */
+  verify(): Promise<Verification> {
+    return this.call("verify", {});
+  }
+
+  /** Any query or command by name: whatever a command does, this can. */
+  async call<N extends CallName>(name: N, input: CallInput<N>): Promise<CallOutput<N>> {
+    return this.source.call(name, parseCallInput(name, input));
+  }
+
+  async close(): Promise<void> {
+    await this.#close?.();
+  }
+}

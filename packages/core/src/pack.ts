@@ -1,0 +1,41 @@
+import { Packr } from "msgpackr";
+import { isObject } from "./digest.ts";
+
+// No shared structures: each packed value describes its own, and so can be read alone.
+const packr = new Packr({ useRecords: true, structuredClone: false, useToJSON: false, int64AsType: "number" });
+
+/** The result is a view on a shared buffer: copy it before keeping it. */
+export function pack(value: unknown): Uint8Array {
+  return packr.pack(value);
+}
+
+export function unpack(bytes: Uint8Array): unknown {
+  return packr.unpack(bytes);
+}
+
+const maxKeys = 1000;
+
+const isPlainText = (text: string): boolean => text.isWellFormed() && text.charCodeAt(0) !== 0xfeff;
+
+/** Whether msgpackr returns this JSON value unchanged. It alters lone surrogates, a leading BOM and some keys. */
+export function packsExactly(value: unknown): boolean {
+  if (typeof value === "string") return isPlainText(value);
+  if (Array.isArray(value)) return value.every(packsExactly);
+  if (!isObject(value)) return true;
+  let keys = 0;
+  for (const key in value) {
+    if (key === "__proto__" || key === "constructor" || key === "toJSON" || ++keys > maxKeys) return false;
+    if (!isPlainText(key) || !packsExactly(value[key])) return false;
+  }
+  return true;
+}
+
+export function concat(parts: readonly Uint8Array[]): Uint8Array {
+  const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    whole.set(part, offset);
+    offset += part.length;
+  }
+  return whole;
+}

@@ -1,0 +1,108 @@
+import * as v from "valibot";
+import { Address } from "./address.ts";
+import { RequestOption } from "./chat-events.ts";
+import { Count, type Cursor, formatCursor, Generation } from "./cursor.ts";
+import { Failure } from "./error.ts";
+import { OutboxItem } from "./outbox-item.ts";
+
+export const Status = v.picklist(["idle", "running", "awaiting_approval", "awaiting_question", "aborted"]);
+export type Status = v.InferOutput<typeof Status>;
+
+export const Freshness = v.picklist(["live", "syncing", "stale"]);
+/** `live` is caught up now, on every hop. `syncing` is in reach and behind. `stale` may be out of date. */
+export type Freshness = v.InferOutput<typeof Freshness>;
+
+export const OpenRequest = v.object({
+  requestId: v.string(),
+  /** The record that opened it, which has the details. */
+  seq: Count,
+  kind: v.string(),
+  title: v.string(),
+  options: v.array(RequestOption),
+});
+export type OpenRequest = v.InferOutput<typeof OpenRequest>;
+
+export const StoredRow = v.object({
+  id: v.string(),
+  generation: Generation,
+  lastSeq: Count,
+  digest: Count,
+  title: v.nullable(v.string()),
+  status: Status,
+  /** The turn that is running. */
+  promptId: v.nullable(v.string()),
+  /** Prompts that wait for it to end. */
+  queuedCount: Count,
+  requests: v.array(OpenRequest),
+  /** Prompts, the replies to them, and other events with a `text`. */
+  messageCount: Count,
+  usage: v.object({ input: v.number(), output: v.number(), cacheRead: v.number(), cacheWrite: v.number() }),
+  /** The agent that takes its prompts, and where it runs. Both are fixed when the session is created. */
+  agent: v.nullable(v.string()),
+  cwd: v.nullable(v.string()),
+  metadata: v.record(v.string(), v.string()),
+  createdAt: v.number(),
+  /** The time of its last record. */
+  updatedAt: v.number(),
+  /** The first seq that the host could not read back. */
+  damagedAt: v.nullable(Count),
+  /** Whether the running turn's reply is already in `messageCount`. */
+  replied: v.boolean(),
+});
+/** What the journal keeps of a session besides its records: what it was created with, and a fold of them. */
+export type StoredRow = v.InferOutput<typeof StoredRow>;
+
+export const Rescue = v.object({
+  /** The address that it was a copy of. */
+  from: v.string(),
+  /** `unconfirmed` is a copy set aside while its host is out of reach; the host's verdict will settle it. */
+  reason: v.picklist(["diverged", "unknown", "damaged", "peer_removed", "unconfirmed"]),
+  at: v.number(),
+  firstSeq: Count,
+});
+export type Rescue = v.InferOutput<typeof Rescue>;
+
+export const Row = v.object({
+  ...StoredRow.entries,
+  address: Address,
+  /** The head of the session. */
+  cursor: v.string(),
+  canPrompt: v.boolean(),
+  freshness: Freshness,
+  /** When this was last known to be current. Null for a host's own session, and before the first sync. */
+  syncedAt: v.nullable(v.number()),
+  /** A copy that is kept whole, or a session of this host whose `metadata.pinned` is "true": retention spares it. */
+  pinned: v.boolean(),
+  /** Set on a rescued copy. */
+  rescued: v.nullable(Rescue),
+  /** Prompts for it that have not reached its host, with their content shortened. */
+  outbox: v.array(OutboxItem),
+  /** Why it is not syncing, when that is more than its host being out of reach. */
+  error: v.nullable(Failure),
+});
+/** A session's summary, as a source lists it. */
+export type Row = v.InferOutput<typeof Row>;
+
+export function headOf(row: StoredRow): Cursor {
+  return { generation: row.generation, seq: row.lastSeq, digest: row.digest };
+}
+
+/** A session as its own host lists it. */
+export function ownRow(row: StoredRow, error: Failure | null): Row {
+  return {
+    ...row,
+    address: row.id,
+    cursor: formatCursor(headOf(row)),
+    canPrompt: row.agent !== null && row.damagedAt === null,
+    freshness: error ? "stale" : "live",
+    syncedAt: null,
+    pinned: row.metadata.pinned === "true",
+    rescued: null,
+    outbox: [],
+    error,
+  };
+}
+
+export function newestFirst(a: Row, b: Row): number {
+  return b.updatedAt - a.updatedAt || (a.address < b.address ? -1 : 1);
+}

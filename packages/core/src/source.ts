@@ -1,0 +1,136 @@
+import * as v from "valibot";
+import { Address, Key } from "./address.ts";
+import type { CallInput, CallName, CallOutput } from "./calls/table.ts";
+import { Count, Cursor, Generation } from "./cursor.ts";
+import type { AfterseqError } from "./error.ts";
+import type { Page } from "./page.ts";
+import type { Row } from "./row.ts";
+import type { Cancel } from "./runtime.ts";
+import type { Verdict } from "./verdict.ts";
+
+/**
+ * The one interface to sessions. A journal, a link and a mux implement it; the agent runner and access checks wrap
+ * one; the router joins two. Every front end is written once, over a Source.
+ */
+export interface Source {
+  /**
+   * Reports the complete list of rows, then what changes; never from within this call. Rows may skip states, and may
+   * trail or lead pages: they say when to ask, and an attach says what is true. A link fetches only what differs from
+   * `known`.
+   */
+  watch(listener: (update: RowsUpdate) => void, known?: readonly Row[]): Cancel;
+  /** Reads forward from a cursor. Pull until there is nothing; `wake` is called when there may be more. */
+  attach(request: AttachRequest, wake: () => void): Attachment;
+  /** Reads backward: a page that ends exactly at `before`. Fails if that is not on the session's history. */
+  page(request: PageRequest): Promise<Page>;
+  /** Resolves with the new head once the records are synced to disk. Appends land in the order of their calls. */
+  append(request: AppendRequest): Promise<Cursor>;
+  /** Every other query and command. */
+  call<N extends CallName>(name: N, input: CallInput<N>): Promise<CallOutput<N>>;
+}
+
+export type RowsUpdate =
+  | { kind: "list"; rows: readonly Row[] }
+  | { kind: "change"; rows: readonly Row[]; removed: readonly string[] }
+  /** The watch is over. */
+  | { kind: "failed"; error: AfterseqError };
+
+export interface Attachment {
+  /** What comes next, or undefined for nothing yet. One pull at a time. A verdict or an error is the last thing. */
+  pull(): Promise<Delivery | undefined>;
+  close(): void;
+}
+
+export type Delivery =
+  /** `caughtUp` says that the page ended at the head when it was read. The first such page may be empty. */
+  { kind: "page"; page: Page; caughtUp: boolean } | { kind: "verdict"; verdict: Verdict };
+
+export const AttachRequest = v.object({
+  address: Address,
+  cursor: Cursor,
+  /** Go on after catching up. */
+  follow: v.boolean(),
+  /** If the cursor is more than a page behind, skip to the newest page. */
+  newest: v.boolean(),
+});
+export type AttachRequest = v.InferOutput<typeof AttachRequest>;
+
+export const PageRequest = v.object({
+  address: Address,
+  before: Cursor,
+  /** Leave out this seq and older ones. */
+  afterSeq: v.optional(Count),
+  /** Stop at the block that brings the page to this many records. */
+  records: v.optional(Count),
+});
+export type PageRequest = v.InferOutput<typeof PageRequest>;
+
+/** Whole milliseconds, within what a Date can hold. */
+export const Time = v.pipe(Count, v.maxValue(8.64e15));
+
+export const AppendRequest = v.object({
+  address: Address,
+  generation: Generation,
+  /** The events, from `encodeEvents`. */
+  json: v.string(),
+  key: v.optional(Key),
+  ifCursor: v.optional(Cursor),
+  /** One time for each event, for records that were made elsewhere. */
+  times: v.optional(v.array(Time)),
+});
+export type AppendRequest = v.InferOutput<typeof AppendRequest>;
+
+/** An attachment that has nothing to give but `error`. */
+export function failedAttachment(error: unknown): Attachment {
+  return { pull: () => Promise.reject(error), close() {} };
+}
+
+/** Pulls an attach to its end. Aborting `signal` ends it quietly. */
+export async function* deliveries(
+  source: Source,
+  request: AttachRequest,
+  signal?: AbortSignal,
+): AsyncGenerator<Delivery> {
+  let woken = false;
+  let resume: (() => void) | undefined;
+  const wake = (): void => {
+    woken = true;
+    resume?.();
+  };
+  const attachment = source.attach(request, wake);
+  signal?.addEventListener("abort", wake);
+  try {
+    while (!signal?.aborted) {
+      woken = false;
+      const delivery = await attachment.pull();
+      if (signal?.aborted) return;
+      if (delivery) {
+        yield delivery;
+        if (isLast(delivery, request)) return;
+      } else if (!woken) {
+        await new Promise<void>((resolve) => {
+          resume = resolve;
+        });
+      }
+    }
+  } finally {
+    signal?.removeEventListener("abort", wake);
+    attachment.close();
+  }
+}
+
+export function isLast(delivery: Delivery, { follow }: AttachRequest): boolean {
+  return delivery.kind === "verdict" || (delivery.caughtUp && !follow);
+}
+
+/** `source`, with some methods replaced. */
+export function wrapSource(source: Source, replaced: Partial<Source>): Source {
+  return {
+    watch: (listener, known) => source.watch(listener, known),
+    attach: (request, wake) => source.attach(request, wake),
+    page: (request) => source.page(request),
+    append: (request) => source.append(request),
+    call: (name, input) => source.call(name, input),
+    ...replaced,
+  };
+}

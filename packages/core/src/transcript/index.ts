@@ -1,0 +1,3 @@
+export * from "./fold.ts";
+export * from "./item.ts";
+export * from "./tool-output.ts";

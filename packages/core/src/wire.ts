@@ -1,0 +1,69 @@
+import { AfterseqError } from "./error.ts";
+
+/** An ordered, reliable stream of bytes: a WebSocket, a process's stdio, a MessagePort. */
+export interface Wire {
+  /** Starts receiving. Called once, before anything is sent. */
+  open(events: WireEvents): void;
+  /** `flushed` is called once the bytes have left this process, or cannot. */
+  send(bytes: Uint8Array, flushed: () => void): void;
+  /** Ends it without waiting for the other side. */
+  close(): void;
+}
+
+export interface WireEvents {
+  data(bytes: Uint8Array): void;
+  closed(error: AfterseqError): void;
+}
+
+/** The part of a browser's, Node's or worker's MessagePort that a link needs. */
+export interface Port {
+  postMessage(message: unknown): void;
+  addEventListener(type: "message" | "close", listener: (event: object) => void): void;
+  start(): void;
+  close(): void;
+}
+
+export function portWire(port: Port): Wire {
+  return {
+    open({ data, closed }) {
+      port.addEventListener("message", (event) => {
+        if ("data" in event && event.data instanceof Uint8Array) data(event.data);
+      });
+      port.addEventListener("close", () => closed(new AfterseqError("unreachable", "The port was closed.")));
+      port.start();
+    },
+    send(bytes, flushed) {
+      // Posting a view would copy all of the buffer under it.
+      port.postMessage(new Uint8Array(bytes));
+      flushed();
+    },
+    close: () => port.close(),
+  };
+}
+
+/** The part of a `ws` socket that a link needs. */
+export interface NodeSocket {
+  on(event: "message", listener: (data: unknown) => void): unknown;
+  on(event: "error", listener: (error: Error) => void): unknown;
+  on(event: "close", listener: () => void): unknown;
+  send(bytes: Uint8Array, flushed: () => void): void;
+  terminate(): void;
+}
+
+export function socketWire(socket: NodeSocket): Wire {
+  return {
+    open({ data, closed }) {
+      socket.on("message", (message) => {
+        if (message instanceof Uint8Array) data(message);
+      });
+      // Without this listener, an oversized message is an uncaught exception.
+      socket.on("error", (cause) =>
+        closed(new AfterseqError("unreachable", `The link broke: ${cause.message}`, { cause })),
+      );
+      socket.on("close", () => closed(new AfterseqError("unreachable", "The link was closed.")));
+    },
+    send: (bytes, flushed) => socket.send(bytes, flushed),
+    // A polite close can wait 30 seconds for a peer that is gone.
+    close: () => socket.terminate(),
+  };
+}

@@ -1,0 +1,109 @@
+import { AfterseqError, formatBytes, limits, type Runtime } from "#core";
+import { Draft, receiptId } from "./draft.ts";
+import type { Change, Store } from "./store.ts";
+
+export interface Intent<T> {
+  /** The session that it reads and writes. */
+  id: string;
+  /** The idempotency key that it looks up. */
+  receipt?: { generation: string; key: string } | undefined;
+  bytes: number;
+  /** Runs in its turn. Throwing refuses this write alone. */
+  decide(draft: Draft): T;
+}
+
+interface Waiting {
+  intent: Intent<unknown>;
+  /** Decides the write, and returns what tells the caller. */
+  decide(draft: Draft): () => void;
+  reject(error: unknown): void;
+}
+
+/** A commit takes no more writes once it has this much. */
+const commitBytes = 8 * 1024 * 1024;
+
+/**
+ * The journal's one writer. Writes that arrive while a commit is on its way to the disk share the next one, and so
+ * share its sync. Nobody hears of a write, caller or reader, until that sync is done.
+ */
+export class GroupCommit {
+  readonly #store: Store;
+  readonly #runtime: Runtime;
+  readonly #publish: (changes: readonly Change[]) => void;
+  readonly #waiting: Waiting[] = [];
+  #waitingBytes = 0;
+  #running: Promise<void> | undefined;
+
+  constructor(store: Store, runtime: Runtime, publish: (changes: readonly Change[]) => void) {
+    this.#store = store;
+    this.#runtime = runtime;
+    this.#publish = publish;
+  }
+
+  write<T>(intent: Intent<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#waitingBytes + intent.bytes > limits.pendingAppendBytes) {
+        const limit = formatBytes(limits.pendingAppendBytes);
+        throw new AfterseqError("busy", `More than ${limit} of appends are waiting for the disk. Wait for some first.`);
+      }
+      const decide = (draft: Draft): (() => void) => {
+        const result = intent.decide(draft);
+        return () => resolve(result);
+      };
+      this.#waiting.push({ intent, decide, reject });
+      this.#waitingBytes += intent.bytes;
+      this.#running ??= this.#run();
+    });
+  }
+
+  async idle(): Promise<void> {
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    await new Promise<void>((resolve) => this.#runtime.soon(resolve));
+    while (this.#waiting.length > 0) {
+      let count = 0;
+      let bytes = 0;
+      for (; count < this.#waiting.length && bytes < commitBytes; count++)
+        bytes += this.#waiting[count]?.intent.bytes ?? 0;
+      const group = this.#waiting.splice(0, count);
+      try {
+        await this.#commit(group);
+      } catch (error) {
+        for (const { reject } of group) reject(AfterseqError.from(error));
+      }
+      this.#waitingBytes -= bytes;
+    }
+    this.#running = undefined;
+  }
+
+  async #commit(group: Waiting[]): Promise<void> {
+    await this.#store.ready();
+    const draft = await this.#draftFor(group);
+    // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
+    const outcomes = group.map(({ decide, reject }) => {
+      try {
+        return decide(draft);
+      } catch (error) {
+        return () => reject(error);
+      }
+    });
+    if (draft.changes.length > 0) {
+      await this.#store.commit(draft.changes);
+      this.#publish(draft.changes);
+    }
+    for (const tell of outcomes) tell();
+  }
+
+  async #draftFor(group: Waiting[]): Promise<Draft> {
+    const ids = [...new Set(group.map(({ intent }) => intent.id))];
+    const keys = group.map(({ intent }) => intent.receipt).filter((receipt) => receipt !== undefined);
+    const [rows, receipts] = await Promise.all([this.#store.rows(ids), this.#store.receipts(keys)]);
+    return new Draft(
+      new Map(ids.map((id, i) => [id, rows[i]])),
+      new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]])),
+      this.#runtime.now(),
+    );
+  }
+}

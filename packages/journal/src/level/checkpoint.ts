@@ -1,0 +1,63 @@
+import { type Block, hasCode, isLoose, limits, reseal, sameCursor } from "#core";
+import { putJson, type Write } from "#store";
+import { keys } from "./keys.ts";
+import type { Recent } from "./recent.ts";
+import type { Settled } from "./settled.ts";
+
+/**
+ * Compressing a few records saves little, and with a thousand busy sessions would cost more than their appends. So a
+ * short tail is stored loose, and sealed with the loose blocks before it each time the seq passes a multiple of this.
+ */
+const looseRecords = limits.blockRecords / 2;
+const looseBytes = 16 * 1024;
+
+/** The writes that move everything recent under its own keys, and empty the commit log. */
+export async function checkpointWrites(recent: Recent, settled: Settled): Promise<Write[]> {
+  const writes: Write[] = recent.commitKeys.map((key) => ({ type: "del", key }));
+  for (const [id, row] of recent.rows)
+    writes.push(row ? putJson(keys.row(id), row) : { type: "del", key: keys.row(id) });
+  for (const receipt of recent.receipts.values())
+    writes.push(putJson(keys.receipt(receipt.head.generation, receipt.key), receipt));
+  for (const [generation, tombstone] of recent.tombstones) {
+    writes.push(putJson(keys.tombstone(generation), tombstone), putJson(keys.purge(generation), null));
+  }
+  for (const [firstCommit, message] of recent.losses) writes.push(putJson(keys.loss(firstCommit), message));
+  await Promise.all(
+    [...recent.tails.values()].map(async (tail) => {
+      for (const write of await tailWrites([...tail.freeze().after(0)], settled)) writes.push(write);
+    }),
+  );
+  return writes;
+}
+
+const keyOf = ({ end }: Block): string => keys.block(end.generation, end.seq);
+
+async function tailWrites(blocks: Block[], settled: Settled): Promise<Write[]> {
+  const writes: Write[] = [];
+  for (const [index, block] of blocks.entries()) {
+    const passes = Math.floor(block.end.seq / looseRecords) > Math.floor(block.start.seq / looseRecords);
+    let stored = [block];
+    if (isLoose(block) && (passes || block.rawBytes >= looseBytes)) {
+      const earlier = index === 0 ? await looseBefore(block, settled) : [];
+      for (const replaced of earlier) writes.push({ type: "del", key: keyOf(replaced) });
+      stored = reseal({ start: (earlier[0] ?? block).start, end: block.end, blocks: [...earlier, block] });
+    }
+    for (const each of stored) writes.push({ type: "put", key: keyOf(each), value: each.bytes });
+  }
+  return writes;
+}
+
+async function looseBefore({ start }: Block, settled: Settled): Promise<Block[]> {
+  const blocks: Block[] = [];
+  if (start.seq === 0) return blocks;
+  try {
+    for await (const block of settled.blocksEndingBy(start.generation, start.seq)) {
+      if (!isLoose(block) || !sameCursor(block.end, blocks[0]?.start ?? start)) break;
+      blocks.unshift(block);
+    }
+  } catch (error) {
+    // Damage stays where it is, for readers to report. It must not stop other sessions' checkpoint.
+    if (!hasCode(error, "damaged")) throw error;
+  }
+  return blocks;
+}

@@ -1,0 +1,114 @@
+import { type Block, limits, looseBlock, pageOf, type Run, reseal, sameCursor } from "#core";
+import type { Piece } from "../store.ts";
+
+const isRun = (piece: Piece): piece is Run => "json" in piece;
+const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
+
+/** One generation's records since the last checkpoint. */
+export class Tail {
+  /** Only ever added to, or replaced by another array, so that a reader can hold it across an await. */
+  #pieces: Piece[] = [];
+  /** How many of the pieces are known to be sealed. */
+  #sealedCount = 0;
+  #runRecords = 0;
+  #runChars = 0;
+
+  add(piece: Piece): void {
+    this.#pieces.push(piece);
+    if (!isRun(piece)) return;
+    this.#runRecords += countOf(piece);
+    this.#runChars += piece.json.length;
+  }
+
+  /** Whether its runs would fill a block. */
+  get ripe(): boolean {
+    return this.#runRecords >= limits.blockRecords || this.#runChars >= limits.blockRawBytes;
+  }
+
+  /** Compresses its runs, but for the last few, which would not fill a block. */
+  seal(): void {
+    const pieces = this.#pieces.slice(0, this.#sealedCount);
+    const groups = [...grouped(this.#pieces, this.#sealedCount, this.#pieces.length)];
+    const last = groups.at(-1);
+    const rest = Array.isArray(last) && groups.length > 1 ? last : [];
+    for (const group of groups) {
+      if (group === rest) break;
+      if (Array.isArray(group)) pieces.push(...reseal(pageOf(group[0].start, [looseBlock(group)])));
+      else pieces.push(group);
+    }
+    this.#pieces = pieces;
+    this.#sealedCount = pieces.length;
+    this.#runRecords = this.#runChars = 0;
+    for (const run of rest) this.add(run);
+  }
+
+  /** Its records as they are now. Later commits do not change what this gives. */
+  freeze(): FrozenTail {
+    return new FrozenTail(this.#pieces, this.#pieces.length);
+  }
+}
+
+export class FrozenTail {
+  readonly #pieces: readonly Piece[];
+  readonly #length: number;
+
+  constructor(pieces: readonly Piece[], length: number) {
+    this.#pieces = pieces;
+    this.#length = length;
+  }
+
+  /** The seq before its first record. */
+  get startSeq(): number {
+    return this.#pieces[0]?.start.seq ?? 0;
+  }
+
+  /** Oldest first, from the block that holds the record after `seq`. */
+  *after(seq: number): Generator<Block> {
+    for (const group of grouped(this.#pieces, this.#indexAfter(seq), this.#length)) yield blockOf(group);
+  }
+
+  /** Newest first, from the block that holds `seq`. */
+  *through(seq: number): Generator<Block> {
+    const groups = [...grouped(this.#pieces, 0, Math.min(this.#indexAfter(seq - 1) + 1, this.#length))];
+    for (const group of groups.reverse()) yield blockOf(group);
+  }
+
+  #indexAfter(seq: number): number {
+    let low = 0;
+    for (let high = this.#length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if ((this.#pieces[middle]?.end.seq ?? 0) > seq) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}
+
+type Group = Block | [Run, ...Run[]];
+
+function blockOf(group: Group): Block {
+  return Array.isArray(group) ? looseBlock(group) : group;
+}
+
+/** Gathers neighbouring runs into groups that fit a block. */
+function* grouped(pieces: readonly Piece[], from: number, to: number): Generator<Group> {
+  let runs: [Run, ...Run[]] | undefined;
+  let records = 0;
+  let chars = 0;
+  for (const piece of pieces.slice(from, to)) {
+    records += countOf(piece);
+    chars += isRun(piece) ? piece.json.length : 0;
+    // After a lost commit, neighbours are not consecutive.
+    const follows = runs && sameCursor((runs.at(-1) ?? runs[0]).end, piece.start);
+    if (runs && follows && isRun(piece) && records <= limits.blockRecords && chars <= limits.blockRawBytes) {
+      runs.push(piece);
+      continue;
+    }
+    if (runs) yield runs;
+    runs = isRun(piece) ? [piece] : undefined;
+    records = countOf(piece);
+    chars = isRun(piece) ? piece.json.length : 0;
+    if (!isRun(piece)) yield piece;
+  }
+  if (runs) yield runs;
+}

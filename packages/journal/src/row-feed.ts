@@ -1,0 +1,107 @@
+import {
+  AfterseqError,
+  type Cancel,
+  Listeners,
+  type Row,
+  type RowsUpdate,
+  RowTable,
+  type Runtime,
+  type StoredRow,
+} from "#core";
+
+/** After one report of changed rows, the next waits this long, so that busy sessions cost a row now and then. */
+const pauseMs = 20;
+
+/** The watches of a journal. */
+export class RowFeed {
+  readonly #runtime: Runtime;
+  readonly #list: () => Promise<Row[]>;
+  readonly #present: (row: StoredRow) => Row;
+  readonly #watchers = new Listeners<RowsUpdate | "relist">();
+  #changed = new Map<string, StoredRow | null>();
+  #cancelPause: Cancel | undefined;
+
+  constructor(runtime: Runtime, list: () => Promise<Row[]>, present: (row: StoredRow) => Row) {
+    this.#runtime = runtime;
+    this.#list = list;
+    this.#present = present;
+  }
+
+  watch(listener: (update: RowsUpdate) => void): Cancel {
+    /** Changes that came while the list was being read. Undefined when none is. */
+    let held: RowsUpdate[] | undefined;
+    const relist = async (): Promise<void> => {
+      const mine: RowsUpdate[] = [];
+      held = mine;
+      const first = await this.#list().then(
+        (rows): RowsUpdate => ({ kind: "list", rows }),
+        (error): RowsUpdate => ({ kind: "failed", error: AfterseqError.from(error) }),
+      );
+      if (held !== mine) return;
+      // Older changes must not follow the list on their own, or they would take a row backwards.
+      this.#report();
+      held = undefined;
+      receive(first.kind === "list" ? applied([first, ...mine]) : first);
+    };
+    const receive = (update: RowsUpdate | "relist"): void => {
+      if (update === "relist") {
+        void relist();
+      } else if (held && update.kind !== "failed") {
+        held.push(update);
+      } else {
+        if (update.kind === "failed") cancel();
+        listener(update);
+      }
+    };
+    const unsubscribe = this.#watchers.add(receive);
+    const cancel = (): void => {
+      held = undefined;
+      unsubscribe();
+    };
+    void relist();
+    return cancel;
+  }
+
+  changed(id: string, row: StoredRow | null): void {
+    if (this.#watchers.size > 0) this.#changed.set(id, row);
+  }
+
+  /** Reports what has changed: now, or at the end of the present pause. */
+  flush(): void {
+    if (this.#cancelPause || this.#changed.size === 0) return;
+    this.#cancelPause = this.#runtime.after(pauseMs, () => {
+      this.#cancelPause = undefined;
+      this.flush();
+    });
+    this.#report();
+  }
+
+  allChanged(): void {
+    this.#changed.clear();
+    this.#watchers.emit("relist");
+  }
+
+  end(error: AfterseqError): void {
+    this.#cancelPause?.();
+    this.#report();
+    this.#watchers.emit({ kind: "failed", error });
+  }
+
+  #report(): void {
+    if (this.#changed.size === 0) return;
+    const rows: Row[] = [];
+    const removed: string[] = [];
+    for (const [id, row] of this.#changed) {
+      if (row) rows.push(this.#present(row));
+      else removed.push(id);
+    }
+    this.#changed = new Map();
+    this.#watchers.emit({ kind: "change", rows, removed });
+  }
+}
+
+function applied(updates: RowsUpdate[]): RowsUpdate {
+  const table = new RowTable();
+  for (const update of updates) table.apply(update);
+  return { kind: "list", rows: [...table.rows.values()] };
+}

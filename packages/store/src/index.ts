@@ -1,0 +1,3 @@
+export { locate } from "#location";
+export * from "./key-value.ts";
+export * from "./level-store.ts";

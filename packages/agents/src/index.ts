@@ -1,0 +1,2 @@
+export * from "./acp/index.ts";
+export * from "./transcripts/index.ts";

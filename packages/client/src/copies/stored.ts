@@ -1,0 +1,67 @@
+// What the mux writes to its store, besides blocks. docs/storage.md describes it.
+
+import * as v from "valibot";
+import { Count, Generation, OutboxItem, Rescue, Row } from "#core";
+import type { Span } from "./copy.ts";
+
+export const formatVersion = 1;
+
+const StoredSpans = v.object({
+  generation: Generation,
+  /** Start seq and digest, end seq and digest, bytes, raw bytes, slot, and whether it is a stub. */
+  list: v.array(v.tuple([Count, Count, Count, Count, Count, Count, Count, v.boolean()])),
+});
+type StoredSpans = v.InferOutput<typeof StoredSpans>;
+
+export const Stored = v.variant("kind", [
+  v.object({
+    kind: v.literal("peer"),
+    name: v.string(),
+    hostId: v.nullable(v.string()),
+    heardAt: v.nullable(v.number()),
+  }),
+  v.object({
+    kind: v.literal("session"),
+    peer: v.string(),
+    row: Row,
+    spans: v.nullable(StoredSpans),
+    syncedAt: v.nullable(v.number()),
+    pinned: v.boolean(),
+    full: v.boolean(),
+  }),
+  v.object({ kind: v.literal("rescued"), row: Row, rescue: Rescue, spans: v.nullable(StoredSpans) }),
+  v.object({ kind: v.literal("prompt"), order: Count, item: OutboxItem }),
+]);
+export type Stored<K = string> = Extract<v.InferOutput<typeof Stored>, { kind: K }>;
+
+export function storeSpans(spans: readonly Span[]): StoredSpans | null {
+  const generation = spans[0]?.start.generation;
+  if (generation === undefined) return null;
+  return {
+    generation,
+    list: spans.map(({ start, end, bytes, rawBytes, slot = 0, stub }) => [
+      start.seq,
+      start.digest,
+      end.seq,
+      end.digest,
+      bytes,
+      rawBytes,
+      slot,
+      stub,
+    ]),
+  };
+}
+
+export function loadSpans(stored: StoredSpans | null): Span[] {
+  if (!stored) return [];
+  const { generation, list } = stored;
+  return list.map(([startSeq, startDigest, seq, digest, bytes, rawBytes, slot, stub]) => ({
+    start: { generation, seq: startSeq, digest: startDigest },
+    end: { generation, seq, digest },
+    bytes,
+    rawBytes,
+    stub,
+    slot,
+    block: undefined,
+  }));
+}

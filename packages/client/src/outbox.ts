@@ -1,0 +1,235 @@
+import {
+  AfterseqError,
+  type CallInput,
+  type CallOutput,
+  type Cancel,
+  formatCursor,
+  hasCode,
+  headOf,
+  limits,
+  notFound,
+  type OutboxItem,
+  parseCursor,
+  truncate,
+  within,
+} from "#core";
+import type { Catalog } from "./catalog.ts";
+import type { Entry } from "./copies/copy-store.ts";
+import type { Stored } from "./copies/stored.ts";
+
+const retryMs = 1000;
+/** How long a sender waits for a peer that seems to be there, before being told that the prompt is queued. */
+const patienceMs = 2000;
+const summaryChars = 2000;
+
+class Prompt implements Entry {
+  readonly key: string;
+  readonly order: number;
+  item: OutboxItem;
+  gone = false;
+  wake = false;
+  /** Tells a sender who is still waiting how the host took it. */
+  settle: ((outcome: CallOutput<"prompt"> | AfterseqError) => void) | undefined;
+
+  constructor(order: number, item: OutboxItem) {
+    this.key = `prompt/${item.address}/${item.id}`;
+    this.order = order;
+    this.item = item;
+  }
+
+  stored(): Stored<"prompt"> | null {
+    return this.gone ? null : { kind: "prompt", order: this.order, item: this.item };
+  }
+}
+
+/**
+ * Prompts on their way to their hosts. Each session's go one at a time, in order, and each keeps its id however often
+ * it is sent, so that it runs once. One that its host refuses, or that has grown old, is held for the user.
+ */
+export class Outbox {
+  readonly #mux: Catalog;
+  #prompts: Prompt[] = [];
+  readonly #sending = new Set<string>();
+  #cancelRetry: Cancel | undefined;
+  #closed = false;
+
+  constructor(mux: Catalog) {
+    this.#mux = mux;
+  }
+
+  items(): OutboxItem[] {
+    return this.#prompts.map(({ item }) => item);
+  }
+
+  /** A session's prompts, small enough for its row. */
+  summaries(address: string): OutboxItem[] {
+    return this.#at(address).map(({ item }) => ({
+      ...item,
+      content: item.content
+        .slice(0, 16)
+        .map(({ type, text }) => (typeof text === "string" ? { type, text: truncate(text, summaryChars) } : { type })),
+    }));
+  }
+
+  async submit({
+    address,
+    cursor,
+    promptId: id,
+    content,
+    wake = false,
+  }: CallInput<"prompt">): Promise<CallOutput<"prompt">> {
+    const { runtime, store } = this.#mux;
+    const { peer } = this.#mux.resolve(address);
+    if (this.#prompts.length >= limits.outboxPrompts) {
+      throw new AfterseqError("busy", `The outbox has ${limits.outboxPrompts} prompts. See \`afterseq outbox\`.`);
+    }
+    const row = this.#mux.session(address)?.row();
+    if (row?.agent === null) {
+      throw new AfterseqError(
+        "unsupported",
+        `"${address}" has no agent. Go on with one: \`afterseq fork ${address} --agent NAME\`.`,
+      );
+    }
+    const { state, options } = peer.redialer;
+    if (wake && !this.#mux.mirror && !peer.linked && !options?.wake) await peer.redialer.wake();
+    const item: OutboxItem = {
+      id,
+      address,
+      state: "queued",
+      reason: null,
+      content,
+      cursor: formatCursor(cursor),
+      queuedAt: runtime.now(),
+    };
+    const prompt = this.#at(address).find((each) => each.item.id === id) ?? this.#add(item);
+    prompt.wake = wake;
+    const settled = new Promise<CallOutput<"prompt"> | AfterseqError>((resolve) => {
+      prompt.settle = resolve;
+    });
+    // How these went is in the peer's state. The prompt is queued either way.
+    if (wake && options?.wake) peer.redialer.wake().catch(() => {});
+    else if (state !== "unauthorized") peer.withLink(() => {}).catch(() => {});
+    this.drain();
+    const near = state === "connected" || state === "connecting" || state === "idle";
+    const outcome = near ? await within(runtime, patienceMs, settled) : undefined;
+    prompt.settle = undefined;
+    if (outcome instanceof AfterseqError) throw outcome;
+    if (outcome) return outcome;
+    try {
+      // Without a store it would be lost with the process, and "queued" would be a lie.
+      if (!store.durable) throw peer.unreachable();
+      await store.save();
+    } catch (error) {
+      this.#remove(prompt);
+      throw error;
+    }
+    return { promptId: id, state: "queued" };
+  }
+
+  has(id: string): boolean {
+    return this.#prompts.some(({ item }) => item.id === id);
+  }
+
+  /** Queues a prompt again, for the history that its session has now. */
+  async release(id: string): Promise<void> {
+    const prompt = this.#named(id);
+    const session = this.#mux.session(prompt.item.address);
+    if (!session) throw notFound(prompt.item.address);
+    const cursor = formatCursor(headOf(session.state.row));
+    this.#update(prompt, { state: "queued", reason: null, cursor, queuedAt: this.#mux.runtime.now() });
+    await this.#mux.store.save();
+    this.drain();
+  }
+
+  async drop(id: string): Promise<void> {
+    this.#remove(this.#named(id));
+    await this.#mux.store.save();
+  }
+
+  restore(stored: readonly Stored<"prompt">[]): void {
+    const restored = stored.map(({ order, item }) => new Prompt(order, item)).sort((a, b) => a.order - b.order);
+    this.#prompts = [...restored, ...this.#prompts];
+    for (const { item } of restored) this.#mux.changed(item.address);
+    this.drain();
+  }
+
+  /** Sends what can be sent, and holds what never can. */
+  drain(): void {
+    if (this.#closed) return;
+    for (const address of new Set(this.#prompts.map(({ item }) => item.address))) {
+      const prompt = this.#at(address).find(({ item }) => item.state === "queued");
+      if (!prompt || this.#sending.has(address)) continue;
+      const { peer, id } = this.#mux.find(address);
+      if (!peer) this.#hold(address, "Its peer was removed.");
+      else if (this.#mux.runtime.now() - prompt.item.queuedAt > limits.outboxAgeMs)
+        this.#hold(address, "It waited for more than a day.");
+      else if (peer.linked) {
+        const { id: promptId, content, cursor } = prompt.item;
+        const input = { address: id, cursor: parseCursor(cursor), promptId, content, wake: prompt.wake };
+        void this.#send(
+          prompt,
+          peer.withLink((link) => link.call("prompt", input)),
+        );
+      }
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#cancelRetry?.();
+  }
+
+  async #send(prompt: Prompt, sending: Promise<CallOutput<"prompt">>): Promise<void> {
+    const { address } = prompt.item;
+    this.#sending.add(address);
+    const outcome = await sending.catch((error) => AfterseqError.from(error));
+    this.#sending.delete(address);
+    if (this.#closed) return;
+    const mayHaveLanded = hasCode(outcome, "unreachable", "storage", "closed", "unauthorized");
+    if (mayHaveLanded || (hasCode(outcome, "busy") && !prompt.settle)) {
+      this.#cancelRetry?.();
+      this.#cancelRetry = this.#mux.runtime.after(retryMs, () => this.drain());
+      return;
+    }
+    if (outcome instanceof AfterseqError && !prompt.settle) this.#hold(address, outcome.message);
+    else this.#remove(prompt);
+    prompt.settle?.(outcome);
+    this.drain();
+  }
+
+  /** The prompts behind a held one are held with it, or they would run out of order. */
+  #hold(address: string, reason: string): void {
+    for (const prompt of this.#at(address))
+      if (prompt.item.state === "queued") this.#update(prompt, { state: "held", reason });
+  }
+
+  #at(address: string): Prompt[] {
+    return this.#prompts.filter(({ item }) => item.address === address);
+  }
+
+  #named(id: string): Prompt {
+    const prompt = this.#prompts.find(({ item }) => item.id === id);
+    if (!prompt)
+      throw new AfterseqError("not_found", `The outbox has no prompt "${id}". \`afterseq outbox\` lists them.`);
+    return prompt;
+  }
+
+  #add(item: OutboxItem): Prompt {
+    const prompt = new Prompt((this.#prompts.at(-1)?.order ?? 0) + 1, item);
+    this.#prompts.push(prompt);
+    this.#update(prompt, {});
+    return prompt;
+  }
+
+  #remove(prompt: Prompt): void {
+    prompt.gone = true;
+    this.#prompts = this.#prompts.filter((each) => each !== prompt);
+    this.#update(prompt, {});
+  }
+
+  #update(prompt: Prompt, change: Partial<OutboxItem>): void {
+    prompt.item = { ...prompt.item, ...change };
+    this.#mux.store.changed(prompt);
+    this.#mux.changed(prompt.item.address);
+  }
+}

@@ -1,0 +1,345 @@
+import {
+  AfterseqError,
+  type Cancel,
+  type Cursor,
+  deliveries,
+  type Failure,
+  formatBytes,
+  headOf,
+  type Page,
+  type Rescue,
+  type Row,
+  verdictError,
+} from "#core";
+import type { Chat } from "../chat.ts";
+import type { Tenant } from "../copies/budget.ts";
+import type { Span } from "../copies/copy.ts";
+import type { Entry } from "../copies/copy-store.ts";
+import { isRun, RescuedCopy } from "../copies/rescued-copy.ts";
+import { RunReader } from "../copies/run-reader.ts";
+import { endsAt, SessionCopy } from "../copies/session-copy.ts";
+import { loadSpans, type Stored, storeSpans } from "../copies/stored.ts";
+import { Backfill } from "./backfill.ts";
+import type { Peer } from "./peer.ts";
+import {
+  type Demand,
+  freshnessOf,
+  initialState,
+  isHidden,
+  isOver,
+  type SyncEffect,
+  type SyncInput,
+  type SyncState,
+  step,
+} from "./sync-state.ts";
+
+/** One session of one peer. It feeds the sync state what happens, and carries out its effects on the link and the copy. */
+export class PeerSession implements Chat, Entry, Tenant {
+  readonly address: string;
+  readonly key: string;
+  readonly copy: SessionCopy;
+  readonly backfill: Backfill;
+  state: SyncState;
+  history: object = {};
+  readonly #peer: Peer;
+  /** The last row of the copy's own generation, which a rescue needs once the host lists another. */
+  #copyRow: Row;
+  /** When it was last current, for the times that it is not. */
+  #syncedAt: number | null = null;
+  #attach: AbortController | undefined;
+  #cancelTimer: Cancel | undefined;
+  /** Inputs that effects gave rise to wait here, so that each step is whole before the next begins. */
+  readonly #inputs: { input: SyncInput; page?: Page | undefined }[] = [];
+
+  constructor(peer: Peer, row: Row) {
+    const { store, budget } = peer.mux;
+    this.#peer = peer;
+    this.address = peer.addressOf(row.address);
+    this.key = `session/${this.address}`;
+    this.state = initialState(row);
+    this.#copyRow = row;
+    this.copy = new SessionCopy(store, budget, {
+      maxBytes: () => Math.max(budget.bounds.copyBytes, this.copy.pinned ? budget.keptRoomFor(this) : 0),
+      changed: () => this.#copyChanged(),
+      damaged: () => this.#copyReplaced(),
+    });
+    this.backfill = new Backfill(peer, this);
+  }
+
+  /** The session's address on its peer. */
+  get id(): string {
+    return this.state.row.address;
+  }
+
+  get end(): Cursor | null {
+    return isHidden(this.state) ? null : this.state.cursor;
+  }
+
+  get spans(): readonly Span[] {
+    return this.copy.spans;
+  }
+
+  get bytes(): number {
+    return this.copy.bytes;
+  }
+
+  get kept(): boolean {
+    return this.copy.pinned;
+  }
+
+  get inReach(): boolean {
+    return this.state.linked && !this.state.halted && this.state.row.freshness !== "stale";
+  }
+
+  get updatedAt(): number {
+    return this.state.row.updatedAt;
+  }
+
+  row(): Row {
+    const { state, address } = this;
+    const { mux } = this.#peer;
+    const row = state.halted ? this.#copyRow : state.row;
+    return {
+      ...row,
+      address,
+      canPrompt: row.canPrompt && !state.halted,
+      freshness: freshnessOf(state),
+      syncedAt: this.#lastSynced(),
+      pinned: this.copy.pinned || (mux.mirror && row.pinned),
+      rescued: mux.mirror ? row.rescued : null,
+      outbox: [...(mux.mirror ? row.outbox : []), ...mux.outbox.summaries(address)],
+      error: this.#problem() ?? row.error,
+    };
+  }
+
+  reader(): RunReader {
+    return isHidden(this.state) ? new RunReader([], async () => []) : this.copy.reader();
+  }
+
+  /** What it holds and does not show, listed while no host can settle it, so that nothing is out of the user's reach. */
+  setAside(): RescuedCopy[] {
+    const hidden = isHidden(this.state);
+    if (this.state.linked || this.#peer.mux.mirror || !(hidden || this.copy.gapStart)) return [];
+    return this.#asRescued(this.copy.runs().slice(0, hidden ? undefined : -1), "unconfirmed");
+  }
+
+  receive(input: SyncInput, page?: Page): void {
+    if (this.#inputs.push({ input, page }) > 1) return;
+    try {
+      for (const { input, page } of this.#inputs) this.#step(input, page);
+    } finally {
+      this.#inputs.length = 0;
+    }
+    if (isOver(this.state)) this.#peer.forget(this);
+    this.backfill.consider();
+    this.#peer.sessionChanged(this);
+  }
+
+  /** Weighs again whether it is wanted: a view opened or closed, or the budget changed. */
+  reweigh(): void {
+    const demand = this.#demand();
+    if (demand !== this.state.demand) this.receive({ kind: "demand", demand });
+    else this.backfill.consider();
+  }
+
+  evict(maxBytes: number): void {
+    this.copy.bound(maxBytes);
+    if (this.copy.bytes === 0 && this.state.demand !== "follow") this.#copyReplaced();
+  }
+
+  pin(pinned: boolean): void {
+    this.copy.pinned = pinned;
+    if (pinned) this.copy.full = false;
+    this.copy.bound();
+    this.reweigh();
+  }
+
+  /** Drops the copy, at the user's word. */
+  drop(): void {
+    this.#purge();
+    this.#copyReplaced();
+  }
+
+  /** Sets the copy aside for good. */
+  rescue(reason: Rescue["reason"]): void {
+    const { mux } = this.#peer;
+    if (!mux.mirror) for (const rescued of this.#asRescued(this.copy.take(), reason)) mux.keepRescued(rescued);
+    this.#clear();
+  }
+
+  /** Takes over the copy of a session that has moved here, unless it has one of its own. */
+  adopt(from: PeerSession): void {
+    if (this.state.cursor !== null || isHidden({ ...this.state, cursor: from.state.cursor })) return;
+    this.history = from.history;
+    this.#syncedAt = from.#lastSynced();
+    this.copy.pinned = from.copy.pinned;
+    this.copy.push(from.copy.take().flat());
+    from.#copyChanged();
+    this.#copyReplaced();
+  }
+
+  restore({ spans, row, syncedAt, pinned, full }: Stored<"session">): void {
+    this.copy.trim(0);
+    this.copy.push(loadSpans(spans));
+    this.copy.pinned = pinned;
+    this.copy.full = full;
+    this.#copyRow = row;
+    this.#syncedAt = syncedAt;
+    this.copy.bound();
+    this.#copyReplaced();
+  }
+
+  stored(): Stored<"session"> | null {
+    if (isOver(this.state)) return null;
+    const { spans, pinned, full } = this.copy;
+    return {
+      kind: "session",
+      peer: this.#peer.name,
+      row: this.state.row,
+      spans: storeSpans(spans),
+      syncedAt: this.#lastSynced(),
+      pinned,
+      full,
+    };
+  }
+
+  compact(): Promise<void> | undefined {
+    return this.copy.compact();
+  }
+
+  #step(input: SyncInput, page: Page | undefined): void {
+    const before = this.state;
+    const syncedAt = this.#lastSynced();
+    const { state, effects } = step(before, input);
+    this.state = state;
+    this.#syncedAt = syncedAt;
+    for (const effect of effects) this.#run(effect, page);
+    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.#copyRow = state.row;
+    if (state.row !== before.row || isOver(state)) this.#peer.mux.store.changed(this);
+    // A mirror's copies are disposable, so it does not wait for a verdict.
+    if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();
+    const demand = this.#demand();
+    if (demand !== state.demand) this.#inputs.push({ input: { kind: "demand", demand } });
+  }
+
+  #run(effect: SyncEffect, page: Page | undefined): void {
+    const { mux } = this.#peer;
+    switch (effect.kind) {
+      case "attach":
+        this.#startAttach(effect);
+        break;
+      case "detach":
+        this.#attach?.abort();
+        break;
+      case "keep":
+        if (!page) break;
+        if (this.copy.bytes === 0) this.copy.full = false;
+        mux.views.page(this.address, this, page);
+        this.copy.keepNewer(page);
+        break;
+      case "purge":
+        this.#purge();
+        break;
+      case "rescue":
+        this.rescue(effect.reason);
+        break;
+      case "moved":
+        mux.followMove(this, effect.hostId);
+        break;
+      case "timer":
+        this.#cancelTimer?.();
+        this.#cancelTimer = this.#peer.after(effect.delayMs, () =>
+          this.receive({ kind: "timer", timer: effect.timer }),
+        );
+        break;
+    }
+  }
+
+  #startAttach({ id: attach, cursor, follow }: Extract<SyncEffect, { kind: "attach" }>): void {
+    const controller = new AbortController();
+    this.#attach = controller;
+    const { signal } = controller;
+    const run = async (): Promise<void> => {
+      if (signal.aborted) return;
+      try {
+        const request = { address: this.id, cursor, follow, newest: true };
+        for await (const delivery of deliveries(this.#peer.linkOrThrow(), request, signal)) {
+          if (delivery.kind === "verdict") {
+            const canRescue =
+              this.#peer.mux.mirror || this.bytes === 0 || this.bytes <= this.#peer.mux.budget.keptRoomFor(this);
+            this.receive({ kind: "verdict", attach, verdict: delivery.verdict, canRescue });
+          } else {
+            const { page, caughtUp } = delivery;
+            this.receive({ kind: "page", attach, start: page.start, end: page.end, caughtUp }, page);
+          }
+        }
+      } catch (error) {
+        this.receive({ kind: "failed", attach, error: AfterseqError.from(error).toJSON() });
+      }
+    };
+    if (follow) void run();
+    else this.#peer.fetch(run, this.updatedAt);
+  }
+
+  #demand(): Demand {
+    const { views, budget } = this.#peer.mux;
+    if (views.has(this.address)) return "follow";
+    return this.copy.bytes > 0 || this.copy.pinned || this.updatedAt > budget.horizon ? "keep" : "none";
+  }
+
+  #purge(): void {
+    if (this.copy.bytes > 0) this.#peer.mux.store.scrub();
+    this.#clear();
+    this.#peer.mux.madeRoom();
+  }
+
+  #clear(): void {
+    this.history = {};
+    this.#syncedAt = null;
+    this.copy.trim(0);
+    this.copy.full = false;
+    this.#copyChanged();
+  }
+
+  #copyChanged(): void {
+    const { store, budget } = this.#peer.mux;
+    store.changed(this);
+    budget.count(this);
+    budget.enforce();
+    this.#peer.sessionChanged(this);
+  }
+
+  #copyReplaced(): void {
+    this.#copyChanged();
+    this.receive({ kind: "cursor", cursor: this.copy.end });
+  }
+
+  #asRescued(runs: Span[][], reason: Rescue["reason"]): RescuedCopy[] {
+    const { runtime, store } = this.#peer.mux;
+    const rescue = { from: this.address, reason, at: runtime.now() };
+    const row = { ...this.#copyRow, syncedAt: this.#syncedAt };
+    return runs.filter(isRun).map((run) => new RescuedCopy(row, rescue, run, store));
+  }
+
+  /** A copy that equals its row was current when its peer was last heard, so heartbeats need not touch each copy. */
+  #lastSynced(): number | null {
+    const { row, listed, caughtUp } = this.state;
+    const level = listed && (caughtUp || (row.lastSeq === 0 && this.bytes === 0) || endsAt(this.copy, headOf(row)));
+    if (!level) return this.#syncedAt;
+    return row.freshness === "stale" ? (row.syncedAt ?? this.#syncedAt) : (this.#peer.heardAt ?? this.#syncedAt);
+  }
+
+  #problem(): Failure | undefined {
+    const { halted, error } = this.state;
+    const room = `the ${formatBytes(this.#peer.mux.budget.bounds.keptBytes)} for pinned and rescued copies`;
+    if (halted) {
+      const { code, message } = verdictError(this.address, halted);
+      const advice =
+        halted.kind === "moved" ? "Add that host as a peer to follow it." : `Its copy stays, since ${room} is used up.`;
+      return { code, message: `${message} ${advice}` };
+    }
+    if (this.copy.pinned && this.copy.full)
+      return { code: "too_large", message: `"${this.address}" does not fit whole in ${room}.` };
+    return error && error.code !== "unreachable" ? error : undefined;
+  }
+}

@@ -1,0 +1,253 @@
+// How one session of one peer is kept in step: (state, input) → (state, effects), with no I/O, clock or chance.
+//
+//             row differs, or a view opens             page that joins, or a newer one
+//    at rest ─────────────────────────────▶ attached ◀───────────────────────────────▶ keep it
+//       ▲  ▲           caught up               │ │ │
+//       │  └───────────────────────────────────┘ │ └─ failed ──▶ waiting ── timer, or news ──▶ at rest
+//       └── purge or rescue, cursor cleared ◀── verdict ──▶ halted (moved, or no room to rescue)
+//
+// 1. Every attach carries a cursor, and its first page is taken only because the host found that cursor on its history.
+// 2. Only the present attach is heard. Whatever outdates an attach ends it, and its late replies are dropped by id.
+// 3. A row never changes the copy. It hides a copy of another generation, and prompts an attach; a verdict settles it.
+// 4. `caughtUp` rests on what the present link has said, and is cleared with it.
+
+import {
+  type Cursor,
+  type Failure,
+  type Freshness,
+  headOf,
+  limits,
+  type Row,
+  sameCursor,
+  startOf,
+  type Verdict,
+} from "#core";
+
+/** `keep` brings the copy up to the row; `follow` stays attached. */
+export type Demand = "none" | "keep" | "follow";
+
+export interface SyncState {
+  /** The last row that the host gave. */
+  readonly row: Row;
+  /** False once the host's list lacks the session. */
+  readonly listed: boolean;
+  /** Whether a link is up and has given its complete list. */
+  readonly linked: boolean;
+  readonly demand: Demand;
+  /** The end of what has been taken. */
+  readonly cursor: Cursor | null;
+  /** `about` is the row that prompted it. */
+  readonly attach: { readonly id: number; readonly follow: boolean; readonly about: string } | null;
+  /** The row that the last finished attach was about. Rows can trail pages, and must not prompt the same attach again. */
+  readonly answered: string | null;
+  readonly caughtUp: boolean;
+  /** A seq that the row has named and the cursor has not reached, with the timer that ends its grace. */
+  readonly behind: { readonly seq: number; readonly timer: number } | null;
+  /** After a failed attach: the timer that allows the next. */
+  readonly waiting: number | null;
+  readonly failures: number;
+  readonly error: Failure | null;
+  /** A generation that the host has said is gone, while the row still names it. */
+  readonly gone: string | null;
+  /** A verdict that could not be acted on. The copy stays as it is, stale. */
+  readonly halted: Verdict | null;
+  /** Numbers attaches and timers. */
+  readonly lastId: number;
+}
+
+export type SyncInput =
+  /** Null when the host's list lacks the session. */
+  | { kind: "row"; row: Row | null }
+  | { kind: "unlinked" }
+  | { kind: "demand"; demand: Demand }
+  /** The copy now ends here: it was loaded, adopted, dropped or found damaged. */
+  | { kind: "cursor"; cursor: Cursor | null }
+  | { kind: "page"; attach: number; start: Cursor; end: Cursor; caughtUp: boolean }
+  | { kind: "verdict"; attach: number; verdict: Verdict; canRescue: boolean }
+  | { kind: "failed"; attach: number; error: Failure }
+  | { kind: "timer"; timer: number }
+  /** What halted it may have changed. */
+  | { kind: "reconsider" };
+
+export type SyncEffect =
+  | { kind: "attach"; id: number; cursor: Cursor; follow: boolean }
+  | { kind: "detach" }
+  /** Keep the page that was the input. */
+  | { kind: "keep" }
+  | { kind: "purge" }
+  | { kind: "rescue"; reason: "diverged" | "unknown" | "damaged" }
+  | { kind: "moved"; hostId: string }
+  /** In place of any earlier timer. */
+  | { kind: "timer"; timer: number; delayMs: number };
+
+export function initialState(row: Row): SyncState {
+  return {
+    ...unconfirmed,
+    row,
+    listed: true,
+    linked: false,
+    demand: "none",
+    cursor: null,
+    attach: null,
+    failures: 0,
+    lastId: 0,
+    halted: null,
+  };
+}
+
+/** What is forgotten when the link ends, or the host's history may have changed. */
+const unconfirmed = { answered: null, caughtUp: false, behind: null, waiting: null, error: null, gone: null } as const;
+
+export function step(state: SyncState, input: SyncInput): { state: SyncState; effects: SyncEffect[] } {
+  const effects: SyncEffect[] = [];
+  const stale = "attach" in input && input.attach !== state.attach?.id;
+  return { state: stale ? state : settle(take(state, input, effects), effects), effects };
+}
+
+function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncState {
+  switch (input.kind) {
+    case "row":
+      return takeRow(state, input.row, effects);
+    case "unlinked":
+      return { ...detach(state, effects), ...unconfirmed, linked: false, failures: 0 };
+    case "demand": {
+      const next = { ...state, demand: input.demand };
+      if (input.demand === "none") return { ...detach(next, effects), ...unconfirmed, cursor: null, halted: null };
+      return state.attach?.follow === (input.demand === "follow") ? next : detach(next, effects);
+    }
+    case "cursor":
+      return { ...detach(state, effects), ...unconfirmed, cursor: input.cursor, halted: null };
+    case "page":
+      return takePage(state, input, effects);
+    case "verdict":
+      return takeVerdict(detach(state, effects), input.verdict, input.canRescue, effects);
+    case "failed":
+      return fail(state, input.error, effects);
+    case "timer":
+      if (input.timer === state.waiting) return { ...state, waiting: null };
+      return input.timer === state.behind?.timer ? { ...state, behind: null, caughtUp: false } : state;
+    case "reconsider":
+      return state.linked ? { ...state, halted: null } : state;
+  }
+}
+
+function takeRow(state: SyncState, row: Row | null, effects: SyncEffect[]): SyncState {
+  const next = { ...state, row: row ?? state.row, listed: row !== null, linked: true };
+  const old = state.row;
+  const continues =
+    state.linked &&
+    next.listed === state.listed &&
+    next.row.generation === old.generation &&
+    next.row.damagedAt === old.damagedAt &&
+    (next.row.lastSeq > old.lastSeq || next.row.cursor === old.cursor) &&
+    (next.row.lastSeq !== state.cursor?.seq ||
+      sameCursor(headOf(next.row), state.cursor) ||
+      next.row.cursor === old.cursor);
+  if (!continues) return { ...detach(next, effects), ...unconfirmed, halted: null };
+  // The hop beyond the host is back, so there is no need to wait out the backoff.
+  return old.freshness === "stale" && next.row.freshness !== "stale" ? { ...next, waiting: null } : next;
+}
+
+function takePage(state: SyncState, page: Extract<SyncInput, { kind: "page" }>, effects: SyncEffect[]): SyncState {
+  const { start, end } = page;
+  const from = position(state);
+  const jumps = start.generation === from.generation && start.seq > from.seq && end.seq > start.seq;
+  if (isHidden(state) || !(jumps || sameCursor(start, from))) {
+    return fail(state, { code: "history_ended", message: "The host sent records of another history." }, effects);
+  }
+  if (end.seq > start.seq) effects.push({ kind: "keep" });
+  const next = { ...state, cursor: end };
+  if (!page.caughtUp) return next;
+  const done = { ...next, failures: 0, error: null, answered: state.attach?.about ?? null };
+  // The row may have moved on since this page was read. If it stays ahead, `behind` takes this back.
+  return { ...(state.attach?.follow ? done : detach(done, effects)), caughtUp: true };
+}
+
+function takeVerdict(state: SyncState, verdict: Verdict, canRescue: boolean, effects: SyncEffect[]): SyncState {
+  const { generation, seq } = position(state);
+  const cleared = { ...state, ...unconfirmed, cursor: null };
+  const halted = { ...state, ...unconfirmed, halted: verdict };
+  switch (verdict.kind) {
+    case "deleted":
+      effects.push({ kind: "purge" });
+      return { ...cleared, gone: generation };
+    case "moved":
+      effects.push({ kind: "moved", hostId: verdict.hostId });
+      return halted;
+    case "unknown":
+    case "diverged":
+    case "damaged":
+      if (!canRescue) return halted;
+      effects.push({ kind: "rescue", reason: verdict.kind });
+      if (verdict.kind === "unknown") return { ...cleared, gone: generation };
+      // Starting afresh cannot mend a verdict on the very start, so that waits like a failure.
+      return seq > 0
+        ? cleared
+        : fail(cleared, { code: "damaged", message: "The host cannot read this session." }, effects);
+  }
+}
+
+function fail(state: SyncState, error: Failure, effects: SyncEffect[]): SyncState {
+  const timer = state.lastId + 1;
+  const next = { ...detach(state, effects), error, caughtUp: false, behind: null, waiting: timer, lastId: timer };
+  effects.push({
+    kind: "timer",
+    timer,
+    delayMs: Math.min(limits.redialFirstMs * 2 ** state.failures, limits.redialMaxMs),
+  });
+  return { ...next, failures: state.failures + 1 };
+}
+
+function detach(state: SyncState, effects: SyncEffect[]): SyncState {
+  if (!state.attach) return state;
+  effects.push({ kind: "detach" });
+  return { ...state, attach: null };
+}
+
+/** Draws what follows from any input: whether it is caught up, and whether to attach. */
+function settle(state: SyncState, effects: SyncEffect[]): SyncState {
+  if (!state.linked || state.halted || state.waiting !== null || state.demand === "none") return state;
+  if (state.cursor === null && (!state.listed || state.gone === state.row.generation)) return state;
+  const { row } = state;
+  const cursor = position(state);
+  const level =
+    state.listed && sameCursor(cursor, headOf(row)) && !(row.damagedAt !== null && row.damagedAt <= cursor.seq);
+
+  let next = state;
+  if (level && state.demand === "keep") next = { ...next, error: null };
+  if (level && !next.error) next = { ...next, caughtUp: true };
+  if (next.behind && cursor.seq >= next.behind.seq) next = { ...next, behind: null };
+  if (next.caughtUp && !next.behind && cursor.seq < row.lastSeq) {
+    const timer = next.lastId + 1;
+    effects.push({ kind: "timer", timer, delayMs: limits.heartbeatMs });
+    next = { ...next, behind: { seq: row.lastSeq, timer }, lastId: timer };
+  }
+
+  const follow = state.demand === "follow";
+  const about = state.listed ? row.cursor : "unlisted";
+  if (next.attach || (!follow && (level || next.answered === about))) return next;
+  const id = next.lastId + 1;
+  effects.push({ kind: "attach", id, cursor, follow });
+  return { ...next, attach: { id, follow, about }, lastId: id };
+}
+
+/** The cursor, or the start of the row's generation when nothing has been taken. */
+export function position({ cursor, row }: SyncState): Cursor {
+  return cursor ?? startOf(row.generation);
+}
+
+/** Whether the copy is of a generation that the host no longer lists, and so must not be shown. */
+export function isHidden({ cursor, row, halted }: SyncState): boolean {
+  return cursor !== null && cursor.generation !== row.generation && halted === null;
+}
+
+/** Whether the session is gone from its host, and nothing of it is left here. */
+export function isOver({ listed, cursor }: SyncState): boolean {
+  return !listed && cursor === null;
+}
+
+export function freshnessOf(state: SyncState): Freshness {
+  if (!state.linked || state.halted || state.error) return "stale";
+  const current = state.listed && (state.caughtUp || state.demand === "none");
+  return current || state.row.freshness === "stale" ? state.row.freshness : "syncing";
+}

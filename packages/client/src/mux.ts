@@ -23,6 +23,8 @@ export interface StoreOptions {
   path?: string | undefined;
   /** In place of `path`: any level store. With neither, copies are kept in memory only. */
   store?: LevelStore | undefined;
+  /** In place of either: a store together with what its place can do. */
+  location?: Location | undefined;
   /** Reads the store and never writes it, as a tab must while another tab has it. */
   readOnly?: boolean | undefined;
   bounds?: Partial<Bounds> | undefined;
@@ -137,11 +139,9 @@ export class Mux extends Host {
 
 async function openCatalog(options: StoreOptions, mirror: boolean): Promise<Catalog> {
   const { path, store, runtime = systemRuntime, bounds = {}, readOnly = false } = options;
-  const location: Location | undefined = store
-    ? { db: store, name: "the given store" }
-    : path === undefined
-      ? undefined
-      : await locate(path);
+  let { location } = options;
+  if (store) location = { db: store, name: "the given store" };
+  else if (path !== undefined) location = await locate(path);
   const catalog = new Catalog({ location, runtime, bounds, mirror, readOnly });
   const loading = catalog.store
     .load((stored) => catalog.restore(stored))

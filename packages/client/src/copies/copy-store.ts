@@ -90,7 +90,8 @@ export class CopyStore {
       }
       this.#kv = kv;
       this.error = undefined;
-      restore(stored);
+      // The outbox belongs to whoever writes the store. A second sender would send what the user has dropped.
+      restore(this.#readOnly ? stored.filter(({ kind }) => kind !== "prompt") : stored);
       this.#schedule();
     } catch (error) {
       this.error = AfterseqError.from(error, "storage");

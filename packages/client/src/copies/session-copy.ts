@@ -42,7 +42,7 @@ export class SessionCopy extends Copy {
   /** What to ask the host for next, if the copy lacks anything that it has room for. */
   lacking(): Omit<PageRequest, "address"> | undefined {
     const { start, gapStart } = this;
-    if (!start || this.full) return undefined;
+    if (!start || (this.full && !gapStart)) return undefined;
     if (start.seq > 0) return { before: start, afterSeq: gapStart && gapStart.seq < start.seq ? gapStart.seq : 0 };
     const stub = this.pinned ? this.spans.find(({ stub }) => stub) : undefined;
     return stub && { before: stub.end, afterSeq: stub.start.seq };

@@ -3,6 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 
+export { notes, readAll } from "./records.ts";
+
 /** A folder that is removed when the test ends. */
 export function scratch() {
   const folder = mkdtempSync(join(tmpdir(), "afterseq-"));
@@ -14,13 +16,4 @@ export function scratch() {
 export function closing<T extends { close(): unknown }>(thing: T) {
   onTestFinished(async () => void (await thing.close()));
   return thing;
-}
-
-export const notes = (count: number, from = 1) =>
-  Array.from({ length: count }, (_, i) => ({ type: "note", text: `note ${from + i}` }));
-
-export async function readAll(session, options?) {
-  const all = [];
-  for await (const { records } of session.read(options)) all.push(...records);
-  return all;
 }

@@ -45,6 +45,11 @@ export class Checker {
     this.#currentAt.set(`${address} ${generation} ${seq} ${last?.n ?? 0}`, now);
   }
 
+  /** A session is being created there, of a generation that is not known yet. */
+  creating(address: string, now: number) {
+    this.#currentAt.set(address, now);
+  }
+
   /** Records are one unbroken run of one history that was really written, unchanged. */
   run(records, generation: string | undefined, where: string) {
     records.forEach(({ seq, event }, i) => {
@@ -63,6 +68,7 @@ export class Checker {
   live(address: string, generation: string, last, hops: number, now: number, where: string) {
     if (last?.event.type === "afterseq.stub") return;
     const at = this.#currentAt.get(`${address} ${generation} ${last?.seq ?? 0} ${last?.event.n ?? 0}`);
+    if (!last && now - this.#currentAt.get(address) <= hops * liveForMs) return;
     assert(now - at <= hops * liveForMs, `${where}: live at seq ${last?.seq}, which was last current at ${at}`);
   }
 

@@ -46,6 +46,8 @@ export class HostMachine {
   noteHeads() {
     const { checker, world } = this.#sim;
     if (!this.journal || this.process.asleep) return;
+    for (const id of this.changing.keys())
+      if (!this.sessions.has(id)) checker.creating(`${this.name}/${id}`, world.now);
     for (const [id, { row, notes, pending }] of this.sessions) {
       checker.current(`${this.name}/${id}`, row.generation, notes.length, notes.at(-1), world.now);
       if (pending)

@@ -62,3 +62,8 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${Number((bytes / KiB ** power).toFixed(1))} ${units[power]}`;
 }
+
+/** How long to wait after this many failures in a row, not counting the latest. */
+export function backoffMs(failures: number): number {
+  return Math.min(limits.redialFirstMs * 2 ** failures, limits.redialMaxMs);
+}

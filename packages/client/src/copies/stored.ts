@@ -24,6 +24,8 @@ export const Stored = v.variant("kind", [
     kind: v.literal("session"),
     peer: v.string(),
     row: Row,
+    /** The last row of the copy's own generation, if `row` is of another. */
+    copyRow: v.nullable(Row),
     spans: v.nullable(StoredSpans),
     syncedAt: v.nullable(v.number()),
     pinned: v.boolean(),

@@ -1,4 +1,14 @@
-import { AfterseqError, type Cancel, Listeners, limits, messageOf, type PeerState, type Runtime, sleep } from "#core";
+import {
+  AfterseqError,
+  backoffMs,
+  type Cancel,
+  Listeners,
+  limits,
+  messageOf,
+  type PeerState,
+  type Runtime,
+  sleep,
+} from "#core";
 import { Link } from "./link.ts";
 import type { Dial, PeerOptions } from "./target.ts";
 
@@ -204,8 +214,10 @@ export class Redialer {
     this.#drop(refused ? code : this.state === "waking" ? "waking" : state, error);
     for (const waiter of this.#waiters.splice(0)) waiter.fail(error);
     if (refused || code === "closed" || this.#barred || this.#attempt) return;
-    const backoffMs = Math.min(limits.redialFirstMs * 2 ** this.#failures++, limits.redialMaxMs);
-    const delayMs = Math.min(backoffMs, this.#lookers > 0 ? limits.redialWatchedMs : backoffMs);
+    const delayMs = Math.min(
+      backoffMs(this.#failures++),
+      this.#lookers > 0 ? limits.redialWatchedMs : limits.redialMaxMs,
+    );
     this.#cancelTimer = this.#runtime.after(delayMs * (1 - this.#runtime.random() / 4), () => void this.#dial());
   }
 

@@ -1,4 +1,4 @@
-import { AfterseqError, limits } from "#core";
+import { AfterseqError, backoffMs, type Cancel } from "#core";
 import type { Peer } from "./peer.ts";
 import type { PeerSession } from "./peer-session.ts";
 import { isHidden } from "./sync-state.ts";
@@ -14,6 +14,7 @@ export class Backfill {
   readonly #session: PeerSession;
   #busy = false;
   #failures = 0;
+  #cancelRetry: Cancel | undefined;
 
   constructor(peer: Peer, session: PeerSession) {
     this.#peer = peer;
@@ -34,32 +35,41 @@ export class Backfill {
   }
 
   consider(): void {
-    if (this.#busy || !this.pending) return;
+    if (this.#busy || this.error || !this.pending) return;
     this.#busy = true;
     this.#peer.fetch(() => this.#fetch(), this.#session.updatedAt - behindHeads);
   }
 
+  /** Forgets a failure, so that the next `consider` fetches. */
+  retry(): void {
+    this.#cancelRetry?.();
+    this.error = undefined;
+  }
+
   async #fetch(): Promise<void> {
     const session = this.#session;
-    const request = this.pending ? session.copy.lacking() : undefined;
-    const again = (): void => {
-      this.#busy = false;
-      this.error = undefined;
-      this.consider();
-    };
+    const { history } = session;
     try {
+      const request = this.pending ? session.copy.lacking() : undefined;
       if (request) {
         const page = await this.#peer.linkOrThrow().page({ ...request, address: session.id });
         if (page.blocks.length === 0) throw new AfterseqError("damaged", "The host sent an empty page.");
         session.copy.keepOlder(page);
       }
       this.#failures = 0;
-      again();
     } catch (error) {
-      if (!session.state.linked) return again();
-      this.error = AfterseqError.from(error);
-      this.#peer.after(Math.min(limits.redialFirstMs * 2 ** this.#failures++, limits.redialMaxMs), again);
+      if (session.state.linked && session.history === history) this.#failed(AfterseqError.from(error));
     }
+    this.#busy = false;
+    this.consider();
     this.#peer.sessionChanged(session);
+  }
+
+  #failed(error: AfterseqError): void {
+    this.error = error;
+    this.#cancelRetry = this.#peer.after(backoffMs(this.#failures++), () => {
+      this.retry();
+      this.consider();
+    });
   }
 }

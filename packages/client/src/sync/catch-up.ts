@@ -43,5 +43,6 @@ export async function catchUp(peer: Peer): Promise<void> {
     if (peer.redialer.link !== link) throw peer.unreachable();
     return peer.listsGiven >= asked || undefined;
   });
+  for (const session of peer.sessions.values()) session.retry();
   await whenFetched(peer, peer.sessions.values());
 }

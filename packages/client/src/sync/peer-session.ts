@@ -142,6 +142,13 @@ export class PeerSession implements Chat, Entry, Tenant {
     else this.backfill.consider();
   }
 
+  /** Tries now whatever is waiting out a failure. */
+  retry(): void {
+    this.backfill.retry();
+    if (this.state.error || this.state.halted) this.receive({ kind: "reconsider" });
+    else this.backfill.consider();
+  }
+
   evict(maxBytes: number): void {
     this.copy.bound(maxBytes);
     if (this.copy.bytes === 0 && this.state.demand !== "follow") this.#copyReplaced();
@@ -171,6 +178,7 @@ export class PeerSession implements Chat, Entry, Tenant {
   adopt(from: PeerSession): void {
     if (this.state.cursor !== null || isHidden({ ...this.state, cursor: from.state.cursor })) return;
     this.history = from.history;
+    this.#copyRow = from.#copyRow;
     this.#syncedAt = from.#lastSynced();
     this.copy.pinned = from.copy.pinned;
     this.copy.push(from.copy.take().flat());
@@ -178,14 +186,15 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.#copyReplaced();
   }
 
-  restore({ spans, row, syncedAt, pinned, full }: Stored<"session">): void {
+  restore({ spans, row, copyRow, syncedAt, pinned, full }: Stored<"session">): void {
     this.copy.trim(0);
     this.copy.push(loadSpans(spans));
     this.copy.pinned = pinned;
     this.copy.full = full;
-    this.#copyRow = row;
+    this.#copyRow = copyRow ?? row;
     this.#syncedAt = syncedAt;
-    this.copy.bound();
+    // What a pin may take depends on the other pins, which may not be loaded yet.
+    if (!pinned) this.copy.bound();
     this.#copyReplaced();
   }
 
@@ -196,6 +205,7 @@ export class PeerSession implements Chat, Entry, Tenant {
       kind: "session",
       peer: this.#peer.name,
       row: this.state.row,
+      copyRow: this.#copyRow === this.state.row ? null : this.#copyRow,
       spans: storeSpans(spans),
       syncedAt: this.#lastSynced(),
       pinned,
@@ -215,7 +225,7 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.#syncedAt = syncedAt;
     for (const effect of effects) this.#run(effect, page);
     if (!this.copy.end || this.copy.end.generation === state.row.generation) this.#copyRow = state.row;
-    if (state.row !== before.row || isOver(state)) this.#peer.mux.store.changed(this);
+    if (state.row !== before.row || isOver(state)) this.#save();
     // A mirror's copies are disposable, so it does not wait for a verdict.
     if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();
     const demand = this.#demand();
@@ -298,12 +308,19 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.#syncedAt = null;
     this.copy.trim(0);
     this.copy.full = false;
+    this.backfill.retry();
     this.#copyChanged();
   }
 
+  #save(): void {
+    const { mux } = this.#peer;
+    // One that is over can still hear a late answer, and must not erase its successor's entry.
+    if ((mux.session(this.address) ?? this) === this) mux.store.changed(this);
+  }
+
   #copyChanged(): void {
-    const { store, budget } = this.#peer.mux;
-    store.changed(this);
+    const { budget } = this.#peer.mux;
+    this.#save();
     budget.count(this);
     budget.enforce();
     this.#peer.sessionChanged(this);

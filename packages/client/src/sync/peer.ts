@@ -159,7 +159,10 @@ export class Peer implements Entry {
       this.#cancelIdle?.();
       if (this.linked) this.mux.store.changed(this);
       this.linked = false;
-      for (const session of this.sessions.values()) if (session.state.linked) session.receive({ kind: "unlinked" });
+      for (const session of this.sessions.values()) {
+        if (session.state.linked) session.receive({ kind: "unlinked" });
+        session.backfill.retry();
+      }
       link?.heard.add(() => this.#heard());
       if (link) this.relist();
     }

@@ -12,6 +12,7 @@
 // 4. `caughtUp` rests on what the present link has said, and is cleared with it.
 
 import {
+  backoffMs,
   type Cursor,
   type Failure,
   type Freshness,
@@ -66,7 +67,7 @@ export type SyncInput =
   | { kind: "verdict"; attach: number; verdict: Verdict; canRescue: boolean }
   | { kind: "failed"; attach: number; error: Failure }
   | { kind: "timer"; timer: number }
-  /** What halted it may have changed. */
+  /** What halted it, or made it fail, may have changed. */
   | { kind: "reconsider" };
 
 export type SyncEffect =
@@ -127,7 +128,7 @@ function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncSt
       if (input.timer === state.waiting) return { ...state, waiting: null };
       return input.timer === state.behind?.timer ? { ...state, behind: null, caughtUp: false } : state;
     case "reconsider":
-      return state.linked ? { ...state, halted: null } : state;
+      return state.linked ? { ...state, halted: null, waiting: null, error: null } : state;
   }
 }
 
@@ -193,7 +194,7 @@ function fail(state: SyncState, error: Failure, effects: SyncEffect[]): SyncStat
   effects.push({
     kind: "timer",
     timer,
-    delayMs: Math.min(limits.redialFirstMs * 2 ** state.failures, limits.redialMaxMs),
+    delayMs: backoffMs(state.failures),
   });
   return { ...next, failures: state.failures + 1 };
 }

@@ -1,3 +1,25 @@
-import type { CallDefinition } from "./definition.ts";
+import * as v from "valibot";
+import { PeerName } from "../address.ts";
+import { Count } from "../cursor.ts";
+import { type CallDefinition, Done } from "./definition.ts";
 
-export const machineCalls = {} satisfies Record<string, CallDefinition>;
+export const PeerSetting = v.object({
+  name: PeerName,
+  /** What `serve` printed, or `ssh://user@host`. */
+  link: v.optional(v.string()),
+  insecureHttp: v.optional(v.boolean()),
+  /** In place of `link`: a shell command whose stdio reaches the peer. */
+  exec: v.optional(v.string()),
+  /** A shell command that resumes its machine. */
+  wake: v.optional(v.string()),
+  /** A shell command that exits with 0 if its machine is running. */
+  probe: v.optional(v.string()),
+  idleMs: v.optional(Count),
+});
+/** How a daemon reaches a peer. */
+export type PeerSetting = v.InferOutput<typeof PeerSetting>;
+
+export const machineCalls = {
+  /** Adds a peer, or changes what is given of one. Only this machine's commands may name a program, ssh included. */
+  "peer.add": { input: PeerSetting, output: Done, scope: "owner", route: "host" },
+} satisfies Record<string, CallDefinition>;

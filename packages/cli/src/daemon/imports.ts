@@ -1,0 +1,3 @@
+import type { OpenFeature } from "./feature.ts";
+
+export const openImports: OpenFeature = () => ({});

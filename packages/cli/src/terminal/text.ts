@@ -1,0 +1,28 @@
+import { stripVTControlCharacters } from "node:util";
+
+/** What a terminal would act on: controls other than tab and newline, and the marks that reorder a line. */
+const acting = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from a chat or a peer, made fit to print: escape sequences are taken out, and other controls shown as �. */
+export function safe(text: string): string {
+  return stripVTControlCharacters(text).replace(/\r\n?/g, "\n").replace(acting, "\ufffd");
+}
+
+/** `safe`, on one line. */
+export function safeLine(text: string): string {
+  return safe(text).replace(/\s+/g, " ").trim();
+}
+
+/** JSON for a terminal. `JSON.stringify` leaves some controls as they are; escaped, they parse to the same value. */
+export function safeJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** `1 record`, `1,200 records`. */
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  // Not toLocaleString, whose first call costs more than the rest of a quick command.
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${count === 1 ? noun : plural}`;
+}

@@ -1,7 +1,8 @@
 import * as v from "valibot";
-import { Address, Key } from "../address.ts";
+import { Address } from "../address.ts";
 import { Count, Generation } from "../cursor.ts";
 import { Freshness } from "../row.ts";
+import { WorkspaceName } from "./access.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
 export const searchLimits = { textChars: 1000, defaultHits: 20, hits: 1000 } as const;
@@ -10,8 +11,8 @@ export const searchLimits = { textChars: 1000, defaultHits: 20, hits: 1000 } as 
 export const Reach = v.object({
   /** False leaves out the copies of peers' sessions. */
   peers: v.optional(v.boolean()),
-  /** Only the sessions of this workspace. */
-  workspace: v.optional(Key),
+  /** Only this host's own sessions in this workspace. */
+  workspace: v.optional(WorkspaceName),
 });
 export type Reach = v.InferOutput<typeof Reach>;
 
@@ -68,6 +69,23 @@ const figures = {
 export const UsageTotals = v.object(figures);
 export type UsageTotals = v.InferOutput<typeof UsageTotals>;
 
+/** Adds up figures. What had no price stays apart, and never becomes a cost of zero. */
+export function sumUsage(parts: Iterable<UsageTotals>): UsageTotals {
+  const sum = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, unpricedTokens: 0 };
+  let cost = 0;
+  for (const part of parts) {
+    sum.input += part.input;
+    sum.output += part.output;
+    sum.cacheRead += part.cacheRead;
+    sum.cacheWrite += part.cacheWrite;
+    sum.totalTokens += part.totalTokens;
+    sum.unpricedTokens += part.unpricedTokens;
+    cost += part.totalCost ?? 0;
+  }
+  const unpriced = cost === 0 && sum.totalTokens > 0 && sum.unpricedTokens === sum.totalTokens;
+  return { ...sum, totalCost: unpriced ? null : Math.round(cost * 1e9) / 1e9 };
+}
+
 const name = v.nullable(v.string());
 
 export const UsageTurn = v.object({
@@ -85,7 +103,7 @@ export type UsageTurn = v.InferOutput<typeof UsageTurn>;
 export const UsageReport = v.object({
   totals: UsageTotals,
   /** Oldest first. `date` is `YYYY-MM-DD` in `timeZone`. */
-  daily: v.array(v.object({ date: v.string(), ...figures })),
+  daily: v.array(v.object({ date: v.string(), ...figures, models: v.array(v.object({ model: name, ...figures })) })),
   models: v.array(v.object({ model: name, provider: name, ...figures })),
   agents: v.array(v.object({ agent: name, ...figures })),
   workspaces: v.array(v.object({ workspace: name, ...figures })),
@@ -95,6 +113,8 @@ export const UsageReport = v.object({
   ),
   /** Only when one session was asked for. */
   turns: v.optional(v.array(UsageTurn)),
+  /** Only when one session was asked for: what it holds that is counted under another, such as a fork's parent. */
+  shared: v.optional(UsageTotals),
   providers: v.array(v.string()),
   timeZone: v.string(),
   /** The time of the latest model call that is counted. */
@@ -153,6 +173,6 @@ export const insightCalls = {
     scope: "read",
     route: "host",
   },
-  /** Drops the search index and the usage of the chats that are here, and makes them again from the records. */
+  /** Makes the search index and the usage rollups again, at today's price list. Deleted chats keep their figures. */
   "insights.rebuild": { input: NoInput, output: Done, scope: "owner", route: "host" },
 } satisfies Record<string, CallDefinition>;

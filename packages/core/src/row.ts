@@ -5,6 +5,9 @@ import { Count, type Cursor, formatCursor, Generation } from "./cursor.ts";
 import { Failure } from "./error.ts";
 import { OutboxItem } from "./outbox-item.ts";
 
+export type * from "./lease.ts";
+export type * from "./shared-settings.ts";
+
 export const Status = v.picklist(["idle", "running", "awaiting_approval", "awaiting_question", "aborted"]);
 export type Status = v.InferOutput<typeof Status>;
 
@@ -48,6 +51,14 @@ export const StoredRow = v.object({
   damagedAt: v.nullable(Count),
   /** Whether the running turn's reply is already in `messageCount`. */
   replied: v.boolean(),
+  /** The last lease on its agent. `holder` is null once that is over. */
+  lease: v.optional(v.object({ epoch: Count, holder: v.nullable(v.string()) })),
+  /** How many moves it has begun. */
+  moves: v.optional(Count),
+  /** The host that it is moving to. Until that is done it is frozen: it takes no records. */
+  movingTo: v.optional(v.string()),
+  /** The host that it is arriving from. Until that is done it is neither listed nor read. */
+  arrivingFrom: v.optional(v.string()),
 });
 /** What the journal keeps of a session besides its records: what it was created with, and a fold of them. */
 export type StoredRow = v.InferOutput<typeof StoredRow>;
@@ -93,7 +104,7 @@ export function ownRow(row: StoredRow, error: Failure | null): Row {
     ...row,
     address: row.id,
     cursor: formatCursor(headOf(row)),
-    canPrompt: row.agent !== null && row.damagedAt === null,
+    canPrompt: row.agent !== null && row.damagedAt === null && row.movingTo === undefined,
     freshness: error ? "stale" : "live",
     syncedAt: null,
     pinned: row.metadata.pinned === "true",

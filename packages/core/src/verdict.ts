@@ -1,9 +1,15 @@
 import * as v from "valibot";
+import { Count } from "./cursor.ts";
 import { AfterseqError } from "./error.ts";
 
+export const HostId = v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/, "not a host id"));
+
+/** In a tombstone: how often the generation had moved, if ever. It keeps an old move from arriving again. */
+const moves = v.optional(Count);
+
 export const Verdict = v.variant("kind", [
-  v.object({ kind: v.picklist(["deleted", "diverged", "unknown", "damaged"]) }),
-  v.object({ kind: v.literal("moved"), hostId: v.string() }),
+  v.object({ kind: v.picklist(["deleted", "diverged", "unknown", "damaged"]), moves }),
+  v.object({ kind: v.literal("moved"), hostId: v.string(), moves }),
 ]);
 /** A journal's word on a cursor that it cannot resume from. Nothing but a journal gives one. */
 export type Verdict = v.InferOutput<typeof Verdict>;

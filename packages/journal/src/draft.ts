@@ -2,6 +2,7 @@ import {
   AfterseqError,
   type AppendRequest,
   type Birth,
+  type Block,
   type Cursor,
   checksum,
   emptyRow,
@@ -14,6 +15,7 @@ import {
   type StoredRow,
   sameCursor,
   sealBlocks,
+  type Verdict,
 } from "#core";
 import type { Change, Piece, Receipt } from "./store.ts";
 
@@ -22,6 +24,33 @@ export const receiptId = (generation: string, key: string): string => `${generat
 /** An append of this many events, or this much text, is sealed at once. */
 const sealedRecords = limits.blockRecords / 4;
 const sealedChars = limits.blockRawBytes / 4;
+
+/** An arrival that has received nothing for this long no longer keeps its id from other sessions. */
+const abandonedMs = 60 * 60 * 1000;
+
+/** The holder counts as well as the epoch, since a database that was restored gives out its epochs again. */
+export interface Claim {
+  epoch: number;
+  holder: string;
+}
+
+export function holds({ lease }: StoredRow, { epoch, holder }: Claim): boolean {
+  return lease?.epoch === epoch && lease.holder === holder;
+}
+
+export function checkNotFrozen({ id, movingTo }: StoredRow): void {
+  if (movingTo === undefined) return;
+  const advice = "Repeat `afterseq move` to finish that, or add --cancel to call it off.";
+  throw new AfterseqError("conflict", `Session "${id}" is moving to another host. ${advice}`);
+}
+
+function checkHead(row: StoredRow, ifCursor: Cursor | undefined): void {
+  if (!ifCursor || sameCursor(ifCursor, headOf(row))) return;
+  throw new AfterseqError(
+    "conflict",
+    `Session "${row.id}" is at seq ${row.lastSeq}, not at the cursor that was given.`,
+  );
+}
 
 /**
  * Decides the writes of one commit, in order, each seeing those before it. It does no I/O, and a write that it refuses
@@ -33,7 +62,7 @@ export class Draft {
   readonly #receipts: Map<string, Receipt | "damaged" | undefined>;
   /** Each session's appends are gathered in one change. */
   readonly #appends = new Map<string, Extract<Change, { kind: "append" }>>();
-  readonly #now: number;
+  readonly now: number;
 
   /** The maps hold what the store has for every id and key that the writes name. */
   constructor(
@@ -43,22 +72,34 @@ export class Draft {
   ) {
     this.#rows = rows;
     this.#receipts = receipts;
-    this.#now = now;
+    this.now = now;
   }
 
   create(birth: Birth): StoredRow {
-    if (this.#rows.get(birth.id)) {
-      throw new AfterseqError(
-        "exists",
-        `There is already a session "${birth.id}". Choose another id, or remove it first.`,
-      );
-    }
-    return this.#put(emptyRow(birth));
+    this.vacate(birth.id);
+    return this.put(emptyRow(birth));
   }
 
-  append(request: AppendRequest, events: SessionEvent[]): Cursor {
+  /** Refuses an id that is in use. An arrival that was given up long ago makes way. */
+  vacate(id: string): void {
+    const row = this.#rows.get(id);
+    if (!row) return;
+    if (row.arrivingFrom === undefined) {
+      throw new AfterseqError("exists", `There is already a session "${id}". Choose another id, or remove it first.`);
+    }
+    if (this.now - row.updatedAt < abandonedMs) {
+      throw new AfterseqError("exists", `A session "${id}" is moving here. Choose another id, or cancel that move.`);
+    }
+    this.bury(id, row.generation, { kind: "moved", hostId: row.arrivingFrom, moves: (row.moves ?? 1) - 1 });
+  }
+
+  /** With `claim`, only for the holder of that lease. */
+  append(request: AppendRequest, events: SessionEvent[], claim?: Claim): Cursor {
     const { address: id, generation, key, ifCursor } = request;
-    const before = this.#fenced(id, generation);
+    const before = this.fenced(id, generation);
+    if (claim && !holds(before, claim)) {
+      throw new AfterseqError("conflict", `This host no longer holds the lease on "${id}".`);
+    }
     const content = key === undefined ? 0 : checksum(events);
     const earlier = key === undefined ? undefined : this.#receipts.get(receiptId(generation, key));
     if (earlier === "damaged" || before.damagedAt !== null) {
@@ -70,16 +111,15 @@ export class Draft {
     if (earlier?.content === content) return earlier.head;
     if (earlier) throw new AfterseqError("conflict", `The key "${key}" was already used for other events.`);
     const start = headOf(before);
-    if (ifCursor && !sameCursor(ifCursor, start)) {
-      throw new AfterseqError("conflict", `Session "${id}" is at seq ${start.seq}, not at the cursor that was given.`);
-    }
+    checkHead(before, ifCursor);
+    checkNotFrozen(before);
     if (events.length === 0) return start;
 
     const pieces = this.#piecesOf(start, request, events);
     const head = pieces.at(-1)?.end ?? start;
     const change = this.#appendTo(before);
     events.forEach((event, i) => {
-      foldRow(change.row, request.times?.[i] ?? this.#now, event);
+      foldRow(change.row, request.times?.[i] ?? this.now, event);
     });
     change.row.digest = head.digest;
     for (const piece of pieces) change.pieces.push(piece);
@@ -91,20 +131,35 @@ export class Draft {
     return head;
   }
 
-  remove(id: string, generation: string): void {
-    this.#fenced(id, generation);
+  /** Adds blocks and receipts that were made on another host. Only the head of the row follows them. */
+  receive(before: StoredRow, blocks: readonly Block[], receipts: readonly Receipt[]): Cursor {
+    const change = this.#appendTo(before);
+    const head = blocks.at(-1)?.end ?? headOf(before);
+    Object.assign(change.row, { lastSeq: head.seq, digest: head.digest, updatedAt: this.now });
+    for (const block of blocks) change.pieces.push(block);
+    for (const receipt of receipts) change.receipts.push(receipt);
+    return head;
+  }
+
+  remove(id: string, generation: string, ifCursor?: Cursor): void {
+    const row = this.fenced(id, generation);
+    checkHead(row, ifCursor);
+    this.bury(id, generation, row.moves ? { kind: "deleted", moves: row.moves } : { kind: "deleted" });
+  }
+
+  bury(id: string, generation: string, tombstone: Verdict): void {
     this.#rows.set(id, undefined);
     this.#appends.delete(id);
-    this.changes.push({ kind: "remove", id, generation, tombstone: { kind: "deleted" } });
+    this.changes.push({ kind: "remove", id, generation, tombstone });
   }
 
   markDamaged(id: string, generation: string, seq: number): void {
-    const row = this.#fenced(id, generation);
-    if (row.damagedAt === null || seq < row.damagedAt) this.#put({ ...row, damagedAt: seq });
+    const row = this.fenced(id, generation);
+    if (row.damagedAt === null || seq < row.damagedAt) this.put({ ...row, damagedAt: seq });
   }
 
   #piecesOf(start: Cursor, { json, times }: AppendRequest, events: SessionEvent[]): Piece[] {
-    const at = this.#now;
+    const at = this.now;
     if (times || events.length >= sealedRecords || json.length >= sealedChars) {
       return sealBlocks(
         start,
@@ -116,9 +171,14 @@ export class Draft {
     return [{ start, end: { generation: start.generation, seq: start.seq + events.length, digest }, at, json }];
   }
 
-  #fenced(id: string, generation: string): StoredRow {
+  /** The row under `id` at this point of the commit, arriving or not. */
+  row(id: string): StoredRow | undefined {
+    return this.#rows.get(id);
+  }
+
+  fenced(id: string, generation: string): StoredRow {
     const row = this.#rows.get(id);
-    if (!row) throw notFound(id);
+    if (!row || row.arrivingFrom !== undefined) throw notFound(id);
     if (row.generation !== generation) {
       throw new AfterseqError(
         "history_ended",
@@ -128,7 +188,7 @@ export class Draft {
     return row;
   }
 
-  #put(row: StoredRow): StoredRow {
+  put(row: StoredRow): StoredRow {
     this.#rows.set(row.id, row);
     this.#appends.delete(row.id);
     this.changes.push({ kind: "put", row });

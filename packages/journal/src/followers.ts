@@ -21,6 +21,7 @@ interface Feed {
 export class Followers {
   readonly #reader: Reader;
   readonly #feeds = new Map<string, Feed>();
+  #resets = 0;
   #ended: AfterseqError | undefined;
 
   constructor(reader: Reader) {
@@ -34,7 +35,8 @@ export class Followers {
     const wake = (): void => onWake();
     feed.wakes.add(wake);
     let { cursor } = request;
-    let judged = false;
+    /** The count of resets when the cursor was last found on its history. */
+    let judgedAt: number | undefined;
     /** The feed's version when this attach last reached the head. */
     let caughtUpAt: number | undefined;
 
@@ -42,7 +44,8 @@ export class Followers {
       if (feed.wakes.delete(wake) && feed.wakes.size === 0) this.#feeds.delete(address);
     };
     const read = (): Promise<Delivery> => {
-      if (caughtUpAt === undefined) return this.#reader.deliver({ ...request, cursor }, judged);
+      const judged = judgedAt === this.#resets;
+      if (caughtUpAt === undefined || !judged) return this.#reader.deliver({ ...request, cursor }, judged);
       if (feed.shared?.newest !== newest || !sameCursor(feed.shared.cursor, cursor)) {
         feed.shared = { cursor, newest, delivery: this.#reader.deliver({ ...request, cursor }, true) };
       }
@@ -51,13 +54,14 @@ export class Followers {
     const pull = async (): Promise<Delivery | undefined> => {
       if (this.#ended) throw this.#ended;
       const { version } = feed;
+      const resets = this.#resets;
       if (caughtUpAt === version || !feed.wakes.has(wake)) return undefined;
       const delivery = await read();
       if (isLast(delivery, request)) close();
       if (delivery.kind === "verdict") return delivery;
       const news = caughtUpAt === undefined || delivery.page.blocks.length > 0;
       cursor = delivery.page.end;
-      judged = true;
+      judgedAt = resets;
       caughtUpAt = delivery.caughtUp ? version : undefined;
       return news ? delivery : undefined;
     };
@@ -72,7 +76,9 @@ export class Followers {
     for (const wake of feed.wakes) wake();
   }
 
+  /** Any history may have changed, so every attach is judged afresh. */
   allChanged(): void {
+    this.#resets += 1;
     for (const id of this.#feeds.keys()) this.changed(id);
   }
 

@@ -1,16 +1,18 @@
 import { AfterseqError, formatBytes, limits, type Runtime } from "#core";
 import { Draft, receiptId } from "./draft.ts";
-import type { Change, Store } from "./store.ts";
+import { type Change, isShared, type ReceiptKey, type SharedStore, type Store, sessionOf } from "./store.ts";
 
 export interface Intent<T> {
   /** The session that it reads and writes. */
   id: string;
   /** The idempotency key that it looks up. */
-  receipt?: { generation: string; key: string } | undefined;
+  receipt?: ReceiptKey | undefined;
   bytes: number;
-  /** Runs in its turn. Throwing refuses this write alone. */
+  /** Runs in its turn, and again if another journal got there first. Throwing refuses this write alone. */
   decide(draft: Draft): T;
 }
+
+export type Write = <T>(intent: Intent<T>) => Promise<T>;
 
 interface Waiting {
   intent: Intent<unknown>;
@@ -27,14 +29,14 @@ const commitBytes = 8 * 1024 * 1024;
  * share its sync. Nobody hears of a write, caller or reader, until that sync is done.
  */
 export class GroupCommit {
-  readonly #store: Store;
+  readonly #store: Store | SharedStore;
   readonly #runtime: Runtime;
   readonly #publish: (changes: readonly Change[]) => void;
   readonly #waiting: Waiting[] = [];
   #waitingBytes = 0;
   #running: Promise<void> | undefined;
 
-  constructor(store: Store, runtime: Runtime, publish: (changes: readonly Change[]) => void) {
+  constructor(store: Store | SharedStore, runtime: Runtime, publish: (changes: readonly Change[]) => void) {
     this.#store = store;
     this.#runtime = runtime;
     this.#publish = publish;
@@ -79,27 +81,47 @@ export class GroupCommit {
   }
 
   async #commit(group: Waiting[]): Promise<void> {
-    await this.#store.ready();
-    const draft = await this.#draftFor(group);
-    // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
-    const outcomes = group.map(({ decide, reject }) => {
-      try {
-        return decide(draft);
-      } catch (error) {
-        return () => reject(error);
-      }
-    });
-    if (draft.changes.length > 0) {
-      await this.#store.commit(draft.changes);
-      this.#publish(draft.changes);
+    const store = this.#store;
+    for (let undecided = group, losses = 0; undecided.length > 0; losses++) {
+      await store.ready();
+      const draft = await this.#draftFor(undecided, losses);
+      // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
+      const outcomes = undecided.map(({ decide, reject }) => {
+        try {
+          return decide(draft);
+        } catch (error) {
+          return () => reject(error);
+        }
+      });
+      const lost = await this.#land(draft.changes);
+      undecided = undecided.filter(({ intent }, i) => {
+        if (lost?.has(intent.id)) return true;
+        outcomes[i]?.();
+        return false;
+      });
     }
-    for (const tell of outcomes) tell();
   }
 
-  async #draftFor(group: Waiting[]): Promise<Draft> {
+  /** Resolves with the sessions that another journal wrote to first, whose writes must be decided again. */
+  async #land(changes: Change[]): Promise<ReadonlySet<string> | undefined> {
+    if (isShared(this.#store)) {
+      const lost = await this.#store.commit(changes);
+      this.#publish(changes.filter((change) => !lost.has(sessionOf(change))));
+      return lost;
+    }
+    if (changes.length === 0) return undefined;
+    await this.#store.commit(changes);
+    this.#publish(changes);
+    return undefined;
+  }
+
+  async #draftFor(group: Waiting[], losses: number): Promise<Draft> {
+    const store = this.#store;
     const ids = [...new Set(group.map(({ intent }) => intent.id))];
     const keys = group.map(({ intent }) => intent.receipt).filter((receipt) => receipt !== undefined);
-    const [rows, receipts] = await Promise.all([this.#store.rows(ids), this.#store.receipts(keys)]);
+    const [rows, receipts] = await (isShared(store)
+      ? store.basis(ids, keys, losses)
+      : Promise.all([store.rows(ids), store.receipts(keys)]));
     return new Draft(
       new Map(ids.map((id, i) => [id, rows[i]])),
       new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]])),

@@ -14,7 +14,7 @@ import {
   startOf,
   type Verdict,
 } from "#core";
-import type { Store } from "./store.ts";
+import type { Records } from "./store.ts";
 
 /** Told the first seq of a session that could not be read back. */
 export type DamageReport = (row: StoredRow, seq: number) => void;
@@ -22,10 +22,10 @@ export type DamageReport = (row: StoredRow, seq: number) => void;
 /** Reads one session as of one row. What it returns is unbroken; where the store has a gap, it fails with `damaged`. */
 export class History {
   readonly row: StoredRow;
-  readonly #store: Store;
+  readonly #store: Records;
   readonly #report: DamageReport;
 
-  constructor(store: Store, row: StoredRow, report: DamageReport) {
+  constructor(store: Records, row: StoredRow, report: DamageReport) {
     this.#store = store;
     this.row = row;
     this.#report = report;

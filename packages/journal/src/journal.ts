@@ -4,6 +4,7 @@ import {
   type Attachment,
   type AttachRequest,
   answering,
+  type CallHandlers,
   type CallInput,
   type Cancel,
   type Cursor,
@@ -26,16 +27,21 @@ import {
   type StoredRow,
   snapshotOf,
 } from "#core";
+import type { Claim, Draft } from "./draft.ts";
 import { Followers } from "./followers.ts";
 import { GroupCommit, type Intent } from "./group-commit.ts";
+import { JournalLeases } from "./leases.ts";
+import { moveSteps } from "./move/steps.ts";
 import { Reader } from "./reader.ts";
 import { RowFeed } from "./row-feed.ts";
-import type { Change, Store } from "./store.ts";
+import { type Change, isShared, type SharedStore, type Store, sessionOf } from "./store.ts";
 import { verify } from "./verify.ts";
 
 /** The authority on the sessions that one host owns. */
 export class Journal implements Source {
-  readonly #store: Store;
+  readonly leases: JournalLeases;
+  readonly call: Source["call"];
+  readonly #store: Store | SharedStore;
   readonly #runtime: Runtime;
   readonly #commits: GroupCommit;
   readonly #reader: Reader;
@@ -43,13 +49,22 @@ export class Journal implements Source {
   readonly #rowFeed: RowFeed;
   #closed: AfterseqError | undefined;
 
-  constructor(store: Store, runtime: Runtime) {
+  constructor(store: Store | SharedStore, runtime: Runtime) {
     this.#store = store;
     this.#runtime = runtime;
     this.#commits = new GroupCommit(store, runtime, (changes) => this.#publish(changes));
     this.#reader = new Reader(store, this.#markDamaged);
     this.#followers = new Followers(this.#reader);
     this.#rowFeed = new RowFeed(runtime, () => this.#list(""), this.#present);
+    const write = <T>(intent: Intent<T>): Promise<T> => this.#write(intent);
+    this.leases = new JournalLeases(store, runtime, write, (request, claim) => this.#append(request, claim));
+    this.call = answering({ ...this.#handlers, ...moveSteps(store, this.#reader, write) });
+    if (isShared(store)) {
+      store.changes.add((rows) => {
+        for (const [id, row] of rows) this.#changed(id, row);
+        this.#rowFeed.flush();
+      });
+    }
     store.resets.add(() => {
       this.#rowFeed.allChanged();
       this.#followers.allChanged();
@@ -69,26 +84,30 @@ export class Journal implements Source {
   }
 
   append(request: AppendRequest): Promise<Cursor> {
+    return this.#append(request, undefined);
+  }
+
+  #append(request: AppendRequest, claim: Claim | undefined): Promise<Cursor> {
     const { address: id, generation, json, key, times } = request;
     try {
       const events = decodeEvents(json);
       if (times && times.length !== events.length) throw new AfterseqError("invalid", "Give one time for each event.");
       const receipt = key === undefined ? undefined : { generation, key };
-      return this.#write({ id, receipt, bytes: json.length, decide: (draft) => draft.append(request, events) });
+      return this.#write({ id, receipt, bytes: json.length, decide: (draft) => draft.append(request, events, claim) });
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
-  readonly call = answering({
+  readonly #handlers: CallHandlers = {
     meta: () => ({ hostId: this.#store.hostId, error: this.#store.failure?.toJSON() ?? null }),
     list: async ({ prefix = "" }) => (await this.#list(prefix)).sort(newestFirst),
     row: async ({ address }) => this.#present((await this.#reader.history(address)).row),
     locate: ({ address, generation, seq }) => this.#reader.locate(address, generation, seq),
     snapshot: ({ address, records }) => this.#snapshot(address, records),
     create: (input) => this.#create(input),
-    remove: async ({ address: id, generation }) => {
-      await this.#write({ id, bytes: 0, decide: (draft) => draft.remove(id, generation) });
+    remove: async ({ address: id, generation, ifCursor }) => {
+      await this.#write({ id, bytes: 0, decide: (draft) => draft.remove(id, generation, ifCursor) });
       return null;
     },
     verify: async () => {
@@ -96,13 +115,14 @@ export class Journal implements Source {
       await this.#commits.idle();
       return verification;
     },
-  });
+  };
 
   /** Finishes the writes that it has taken. */
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = new AfterseqError("closed", "The journal is closed.");
     await this.#commits.idle();
+    this.leases.close();
     this.#rowFeed.end(this.#closed);
     this.#followers.end(this.#closed);
     await this.#store.close();
@@ -112,14 +132,23 @@ export class Journal implements Source {
     return this.#closed ? Promise.reject(this.#closed) : this.#commits.write(intent);
   }
 
-  async #create({ address, createdAt = this.#runtime.now(), ...rest }: CallInput<"create">): Promise<Row> {
+  async #create({ address, createdAt = this.#runtime.now(), json = "[]", ...rest }: CallInput<"create">): Promise<Row> {
     const id = parse(SessionId, address, "session id");
     const birth = { ...rest, id, createdAt, generation: this.#runtime.newId() };
-    return this.#present(await this.#write({ id, bytes: 0, decide: (draft) => draft.create(birth) }));
+    const events = decodeEvents(json);
+    const decide = (draft: Draft): StoredRow => {
+      const { generation } = draft.create(birth);
+      draft.append({ address: id, generation, json }, events);
+      // A copy, since later appends of this commit add to that row.
+      return { ...draft.fenced(id, generation) };
+    };
+    return this.#present(await this.#write({ id, bytes: json.length, decide }));
   }
 
   async #list(prefix: string): Promise<Row[]> {
-    return (await this.#store.allRows(prefix)).map(this.#present);
+    return (await this.#store.allRows(prefix))
+      .filter(({ arrivingFrom }) => arrivingFrom === undefined)
+      .map(this.#present);
   }
 
   async #snapshot(address: string, count: number = limits.windowRecords): Promise<Snapshot> {
@@ -136,12 +165,14 @@ export class Journal implements Source {
   }
 
   #publish(changes: readonly Change[]): void {
-    for (const change of changes) {
-      const id = change.kind === "remove" ? change.id : change.row.id;
-      this.#rowFeed.changed(id, change.kind === "remove" ? null : change.row);
-      this.#followers.changed(id);
-    }
+    for (const change of changes) this.#changed(sessionOf(change), change.kind === "remove" ? null : change.row);
     this.#rowFeed.flush();
+  }
+
+  #changed(id: string, row: StoredRow | null): void {
+    this.#rowFeed.changed(id, row?.arrivingFrom === undefined ? row : null);
+    this.#followers.changed(id);
+    this.leases.changed(id, row);
   }
 
   readonly #present = (row: StoredRow): Row => {

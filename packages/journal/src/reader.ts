@@ -9,42 +9,45 @@ import {
   notFound,
   type Page,
   type PageRequest,
+  sameCursor,
   type Verdict,
   verdictError,
 } from "#core";
 import { type DamageReport, History } from "./history.ts";
-import type { Store } from "./store.ts";
+import type { Records } from "./store.ts";
 
 /** Finds the history that a cursor names, or gives the verdict on it. */
 export class Reader {
-  readonly #store: Store;
+  readonly #store: Records;
   readonly #report: DamageReport;
 
-  constructor(store: Store, report: DamageReport) {
+  constructor(store: Records, report: DamageReport) {
     this.#store = store;
     this.#report = report;
   }
 
   async history(id: string): Promise<History> {
     const [row] = await this.#store.rows([id]);
-    if (!row) throw notFound(id);
+    if (!row || row.arrivingFrom !== undefined) throw notFound(id);
     return new History(this.#store, row, this.#report);
   }
 
-  /** What an attach at `cursor` gets next. `judged` says that the cursor is known to be on its generation's history. */
+  /** What an attach at `cursor` gets next. `judged` says that the cursor was on its history a moment ago. */
   deliver({ address, cursor, newest }: AttachRequest, judged: boolean): Promise<Delivery> {
     return this.#read<Delivery>(
       address,
       cursor.generation,
       (verdict) => ({ kind: "verdict", verdict }),
-      async (history) => {
+      async (history, again) => {
         const { row } = history;
         // A copy past the damage may be the only whole one, so its keeper is told. A plain reader may go on.
         if (newest && row.damagedAt !== null && row.damagedAt <= cursor.seq)
           return { kind: "verdict", verdict: { kind: "damaged" } };
-        const verdict = judged ? undefined : await history.judge(cursor);
-        if (verdict) return { kind: "verdict", verdict };
         const jumps = newest && row.damagedAt === null && row.lastSeq - cursor.seq > limits.blockRecords;
+        // A database can fail over between two pulls. A page that joins the cursor proves it; anything else is judged.
+        const proven = judged && !again && !jumps && (cursor.seq < row.lastSeq || sameCursor(cursor, headOf(row)));
+        const verdict = proven ? undefined : await history.judge(cursor);
+        if (verdict) return { kind: "verdict", verdict };
         const page = await (jumps ? history.before(headOf(row), cursor.seq) : history.after(cursor));
         return { kind: "page", page, caughtUp: page.end.seq === row.lastSeq };
       },
@@ -67,24 +70,41 @@ export class Reader {
     });
   }
 
+  /** What a mover takes next: a page after `cursor`. */
+  after(id: string, cursor: Cursor): Promise<Page> {
+    return this.#read(id, cursor.generation, refuse(id), async (history) => {
+      const verdict = await history.judge(cursor);
+      if (verdict) throw verdictError(id, verdict);
+      return history.after(cursor);
+    });
+  }
+
+  /**
+   * A session that is removed or restored under a reader leaves a gap too, and that is no damage. So a read that meets
+   * a gap is made `again` from the row, and only then is the gap reported.
+   */
   async #read<T>(
     id: string,
     generation: string,
     gone: (verdict: Verdict) => T,
-    read: (history: History) => Promise<T>,
+    read: (history: History, again: boolean) => Promise<T>,
+    again = false,
   ): Promise<T> {
     const [row] = await this.#store.rows([id]);
     if (row?.generation !== generation) return gone((await this.#store.tombstone(generation)) ?? { kind: "unknown" });
-    let gap = false;
-    const history = new History(this.#store, row, (damaged, seq) => {
-      gap = true;
-      this.#report(damaged, seq);
+    if (row.arrivingFrom !== undefined) return gone({ kind: "moved", hostId: row.arrivingFrom });
+    let gapAt: number | undefined;
+    const history = new History(this.#store, row, (_, seq) => {
+      gapAt = seq;
     });
-    const reading = read(history);
+    const reading = read(history, again);
     await reading.catch((error) => (hasCode(error, "damaged") ? undefined : Promise.reject(error)));
-    // A session that is deleted under a reader leaves a gap too, and that is no damage.
-    const tombstone = gap ? await this.#store.tombstone(generation) : undefined;
-    return tombstone ? gone(tombstone) : reading;
+    if (gapAt === undefined) return reading;
+    if (!again) return this.#read(id, generation, gone, read, true);
+    const tombstone = await this.#store.tombstone(generation);
+    if (tombstone) return gone(tombstone);
+    this.#report(row, gapAt);
+    return reading;
   }
 }
 

@@ -1,28 +1,33 @@
-import type { AfterseqError, Block, Cursor, Damage, Listeners, Run, StoredRow, Verdict } from "#core";
+import type { AfterseqError, Block, Damage, Listeners, Receipt, Run, SharedSettings, StoredRow, Verdict } from "#core";
 
 /** Records on their way to a store: a small append as it came, or a big one already sealed. */
 export type Piece = Run | Block;
 
-/** What an idempotency key stands for. */
-export interface Receipt {
+export type { Receipt };
+
+export interface ReceiptKey {
+  generation: string;
   key: string;
-  /** A checksum of the append, to tell a repeat from a reuse. */
-  content: number;
-  head: Cursor;
 }
 
 export type Change =
-  /** Creates a session, or marks it damaged. */
+  /**
+   * Creates a session, or changes its row and none of its records. An empty row that is arriving clears what is left
+   * of its generation from an earlier stay: the tombstone, and anything not yet purged.
+   */
   | { kind: "put"; row: StoredRow }
   /** `row` is the row after the pieces. */
   | { kind: "append"; row: StoredRow; pieces: Piece[]; receipts: Receipt[] }
   | { kind: "remove"; id: string; generation: string; tombstone: Verdict };
 
+/** What a commit is decided on: the row of each id, and the receipt of each key, that its writes name. */
+export type Basis = [rows: (StoredRow | undefined)[], receipts: (Receipt | "damaged" | undefined)[]];
+
 /**
  * Where a journal keeps its sessions. Reads show only commits that are on disk, and never wrong bytes: they fail with
  * `damaged`, or leave a gap that the journal notices.
  */
-export interface Store {
+export interface Records {
   readonly hostId: string;
   /** Why commits are refused at present. The store keeps trying to mend it. */
   readonly failure: AfterseqError | undefined;
@@ -33,7 +38,8 @@ export interface Store {
   /** The rows whose ids start with `prefix`. */
   allRows(prefix: string): Promise<StoredRow[]>;
   tombstone(generation: string): Promise<Verdict | undefined>;
-  receipts(keys: readonly { generation: string; key: string }[]): Promise<(Receipt | "damaged" | undefined)[]>;
+  /** Up to `count` of a generation's receipts, in the store's own order of keys, from the one after `key`. */
+  receiptsAfter?(generation: string, key: string, count: number): Promise<Receipt[]>;
   /** Oldest first, from the block that holds the record after `seq`. */
   blocksAfter(generation: string, seq: number): AsyncIterable<Block>;
   /** Newest first, from the block that holds `seq`. */
@@ -41,9 +47,42 @@ export interface Store {
 
   /** Resolves if the store takes commits, trying first to mend a failure. Rows read before this may be out of date. */
   ready(): Promise<void>;
-  /** All the changes or none, synced to disk before it resolves. One at a time. */
-  commit(changes: readonly Change[]): Promise<void>;
   /** Damage that reading each session's records would not find. */
   audit(): Promise<Damage[]>;
   close(): Promise<void>;
+}
+
+/** A store that has one writer. */
+export interface Store extends Records {
+  receipts(keys: readonly ReceiptKey[]): Promise<Basis[1]>;
+  /** All the changes or none, synced to disk before it resolves. One at a time. */
+  commit(changes: readonly Change[]): Promise<void>;
+}
+
+/** A store that other journals write to as well. */
+export interface SharedStore extends Records {
+  /** Names this journal as the holder of leases. */
+  readonly holder: string;
+  readonly settings: SharedSettings;
+  /** The other journals' commits, in order with this one's. Null for a session that was removed. */
+  readonly changes: Listeners<ReadonlyMap<string, StoredRow | null>>;
+  /** Fires when a holder may have died. */
+  readonly deaths: Listeners;
+  isAlive(holder: string): Promise<boolean>;
+  /** May be out of date, which `commit` finds. `losses` counts the times that these writes have been decided in vain. */
+  basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis>;
+  /**
+   * Commits each session's changes, all or none, if it is still as the last `basis` gave it. Resolves with the ids of
+   * that basis that were not, changed here or not.
+   */
+  commit(changes: readonly Change[]): Promise<ReadonlySet<string>>;
+}
+
+export const isShared = (store: Store | SharedStore): store is SharedStore => "holder" in store;
+
+export const sessionOf = (change: Change): string => (change.kind === "remove" ? change.id : change.row.id);
+
+/** Whether this is the first change of an arrival. */
+export function beginsArrival(change: Change): change is Extract<Change, { kind: "put" }> {
+  return change.kind === "put" && change.row.arrivingFrom !== undefined && change.row.lastSeq === 0;
 }

@@ -10,18 +10,18 @@ import {
   type Verification,
 } from "#core";
 import type { DamageReport } from "./history.ts";
-import type { Store } from "./store.ts";
+import type { Records } from "./store.ts";
 
 /** Decodes every record and takes its digest again. */
-export async function verify(store: Store, report: DamageReport): Promise<Verification> {
+export async function verify(store: Records, report: DamageReport): Promise<Verification> {
   const damage: Damage[] = await store.audit();
-  const rows = await store.allRows("");
+  const rows = (await store.allRows("")).filter(({ arrivingFrom }) => arrivingFrom === undefined);
   let records = 0;
   for (const row of rows) {
     const intact = await intactRecords(store, row);
     records += intact;
     const damagedAt = intact < row.lastSeq ? intact + 1 : row.damagedAt;
-    if (damagedAt === null || (await store.tombstone(row.generation))?.kind === "deleted") continue;
+    if (damagedAt === null || !(await stillHas(store, row))) continue;
     report(row, damagedAt);
     const kept = intact > 0 ? `Records 1 to ${intact} are whole: \`afterseq export\` saves them. ` : "";
     damage.push({
@@ -34,7 +34,14 @@ export async function verify(store: Store, report: DamageReport): Promise<Verifi
   return { sessions: rows.length, records, damage };
 }
 
-async function intactRecords(store: Store, row: StoredRow): Promise<number> {
+/** A session that was removed, moved or restored while it was being read is not damaged. */
+async function stillHas(store: Records, row: StoredRow): Promise<boolean> {
+  const [now] = await store.rows([row.id]);
+  if (now?.generation !== row.generation || now.arrivingFrom !== undefined) return false;
+  return now.damagedAt !== null || (await intactRecords(store, now)) < now.lastSeq;
+}
+
+async function intactRecords(store: Records, row: StoredRow): Promise<number> {
   let cursor = startOf(row.generation);
   try {
     for await (const block of store.blocksAfter(row.generation, 0)) {

@@ -9,6 +9,8 @@ import { Snapshot } from "../snapshot.ts";
 import { Time } from "../source.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
+export * from "./moves.ts";
+
 export const Title = v.pipe(v.string(), v.maxLength(limits.titleChars, `at most ${limits.titleChars} characters`));
 
 export const Damage = v.object({
@@ -63,13 +65,16 @@ export const sessionCalls = {
         ),
       ),
       createdAt: v.optional(Time),
+      /** Its first events, from `encodeEvents`, committed with it. */
+      json: v.optional(v.string()),
     }),
     output: Row,
     scope: "prompt",
     route: "address",
   },
+  /** With `ifCursor`, fails with `conflict` unless the head is exactly there. */
   remove: {
-    input: v.object({ address: Address, generation: Generation }),
+    input: v.object({ address: Address, generation: Generation, ifCursor: v.optional(Cursor) }),
     output: Done,
     scope: "write",
     route: "address",

@@ -8,12 +8,14 @@ import { daemonCalls } from "./daemon.ts";
 import { importCalls } from "./imports.ts";
 import { insightCalls } from "./insights.ts";
 import { machineCalls } from "./machines.ts";
+import { moveCalls } from "./moves.ts";
 import { promptCalls } from "./prompts.ts";
 import { sessionCalls } from "./sessions.ts";
 
 /** Every query and command, by name. */
 export const calls = {
   ...sessionCalls,
+  ...moveCalls,
   ...promptCalls,
   ...copyCalls,
   ...daemonCalls,

@@ -24,7 +24,8 @@ for (const name of readdirSync("packages")) {
   const root = join("packages", name, "src");
   const files = readdirSync(root, { recursive: true }).map((file) => join(root, file));
   for (const file of files.filter((each) => /(?<!\.test)\.tsx?$/.test(each))) {
-    const nodeOnly = !inBrowsers.includes(name) || files.includes(file.replace(/\.ts$/, ".browser.ts"));
+    const nodeOnly =
+      !inBrowsers.includes(name) || file.includes("/leveldb/") || files.includes(file.replace(/\.ts$/, ".browser.ts"));
     for (const [, target] of readFileSync(file, "utf8").matchAll(/\b(?:from|import)\s*\(?"([^"]+)"/g)) {
       const owner = target.startsWith("#") ? (variants[target] ?? target.slice(1).split("/")[0]) : name;
       const escapes = target.startsWith(".") && relative(root, join(dirname(file), target)).startsWith("..");

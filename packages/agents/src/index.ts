@@ -1,2 +1,3 @@
 export * from "./acp/index.ts";
+export * from "./runner/index.ts";
 export * from "./transcripts/index.ts";

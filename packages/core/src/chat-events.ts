@@ -21,6 +21,17 @@ export type Tokens = v.InferOutput<typeof Tokens>;
 export const RequestOption = v.object({ optionId: v.string(), name: v.string(), kind: v.string() });
 export type RequestOption = v.InferOutput<typeof RequestOption>;
 
+const Repeat = v.object({
+  /** A string or an array in the update. */
+  path: v.array(v.union([v.string(), v.number()])),
+  /** How many characters or items were left out. They are in the last value that this tool call had at `path`. */
+  keep: Count,
+  /** Where they start in that value, and where they go in this one. Both are 0 unless the output scrolls. */
+  from: v.optional(Count),
+  at: v.optional(Count),
+});
+export type Repeat = v.InferOutput<typeof Repeat>;
+
 /** Set on events that a subagent produced: the id that its `subagent.started` gave. */
 const subagent = v.optional(v.string());
 const prompt = { promptId: v.string(), content: v.array(ContentBlock) };
@@ -31,6 +42,8 @@ export const chatEvents = {
   "prompt.dropped": v.object({ type: v.literal("prompt.dropped"), promptId: v.string(), reason: v.string() }),
   /** Opens a turn. */
   "prompt.submitted": v.object({ type: v.literal("prompt.submitted"), ...prompt }),
+  /** Asks the host that runs a turn to stop it, when another host on the same journal took the cancel. */
+  "prompt.cancelling": v.object({ type: v.literal("prompt.cancelling"), promptId: v.string() }),
   /** Ends a turn. `reason` is an ACP stop reason (`end_turn`, `cancelled`, …), `error` or `interrupted`. */
   "prompt.completed": v.object({
     type: v.literal("prompt.completed"),
@@ -42,11 +55,8 @@ export const chatEvents = {
   "agent.update": v.object({
     type: v.literal("agent.update"),
     update: v.looseObject({ sessionUpdate: v.string() }),
-    /**
-     * For a tool call that reports all its output so far. Each entry names a string in `update` by its path, and says
-     * that the first `keep` characters of the string at that path in the call's last update go in front of it.
-     */
-    extends: v.optional(v.array(v.object({ path: v.array(v.union([v.string(), v.number()])), keep: Count }))),
+    /** For a tool call that reports all its output so far: what was left out of `update` for being a repeat. */
+    extends: v.optional(v.array(Repeat)),
     subagent,
   }),
   /** An agent process took the session up: as new, from its own memory, or from a transcript that we gave it. */

@@ -34,7 +34,7 @@ export const promptCalls = {
     scope: "prompt",
     route: "address",
   },
-  /** Stops the running turn. With `promptId`, only if it is that one. */
+  /** Stops the running turn. With `promptId`, only that prompt: it is stopped if it runs, and dropped if it waits. */
   cancel: {
     input: v.object({ address: Address, generation: Generation, promptId: v.optional(Key) }),
     output: v.object({ cancelled: v.boolean() }),

@@ -1,0 +1,59 @@
+// Only the runner says that a turn or a request began or ended, and which of its own sessions an agent resumes.
+
+import {
+  AfterseqError,
+  type AppendRequest,
+  decodeEvents,
+  isObject,
+  type Row,
+  type SessionEvent,
+  type Source,
+} from "#core";
+import { Lanes } from "./lanes.ts";
+import { keyPrefix } from "./ledger.ts";
+
+/**
+ * `agentSessionId` lists the agent's own ids for the session, `agentResumeId` is the one that holds the whole chat, and
+ * `forking` is set while a fork's history is arriving.
+ */
+export const runnerMetadata = ["agentSessionId", "agentResumeId", "forking"];
+
+/** Whatever the text of a forged event must hold, unless it is spelled with escapes. It spares most appends a parse. */
+const suspect = new RegExp(String.raw`"(?:prompt\.|request\.|agent\.started|${runnerMetadata.join("|")})|\\u00[2-7]`);
+
+export function isTurnEvent({ type }: SessionEvent): boolean {
+  return /^(prompt|request)\./.test(type);
+}
+
+export function isForking(row: Row): boolean {
+  return row.metadata.forking !== undefined;
+}
+
+function isRunnerEvent(event: SessionEvent): boolean {
+  const { type, metadata } = event;
+  if (type === "session.updated") return isObject(metadata) && runnerMetadata.some((key) => key in metadata);
+  return type === "agent.started" || isTurnEvent(event);
+}
+
+/** An `append` that refuses the runner's events and keys on a session that has an agent. */
+export function guardedAppend(source: Source): Source["append"] {
+  const lanes = new Lanes();
+  const check = async ({ address, json, key }: AppendRequest): Promise<void> => {
+    if ((await source.call("row", { address })).agent === null) return;
+    const forged = decodeEvents(json).find(isRunnerEvent);
+    if (!forged && !key?.startsWith(keyPrefix)) return;
+    const what = forged ? `this "${forged.type}" event` : `under a key that starts with "${keyPrefix}"`;
+    const advice = "Use `afterseq send`, `answer` or `cancel`.";
+    throw new AfterseqError("forbidden", `"${address}" has an agent, so only its host may write ${what}. ${advice}`);
+  };
+  return (request) => {
+    const checked = suspect.test(request.json) || request.key?.startsWith(keyPrefix);
+    if (!checked && !lanes.busy(request.address)) return source.append(request);
+    // Later appends wait for the check, to keep their order, and not for the commit.
+    const sent = lanes.run(request.address, async () => {
+      if (checked) await check(request);
+      return { landed: source.append(request) };
+    });
+    return sent.then(({ landed }) => landed);
+  };
+}

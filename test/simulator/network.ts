@@ -65,7 +65,11 @@ class Socket {
   #deliver(side: number, receive: (events) => void, flushed?: () => void) {
     if (this.halfOpen) return;
     const end = this.ends[side];
-    end.busyUntil = Math.max(end.busyUntil, this.#world.now + this.#network.delayMs());
+    const { now } = this.#world;
+    const delayMs = this.#network.delayMs();
+    end.busyUntil = this.#network.queues
+      ? Math.max(end.busyUntil, now) + delayMs
+      : Math.max(end.busyUntil, now + delayMs);
     this.#world.after(end.busyUntil - this.#world.now, () => {
       if (this.halfOpen) return;
       flushed?.();
@@ -77,6 +81,8 @@ class Socket {
 export class Network {
   /** The longest that a message takes at present. */
   maxDelayMs = 3;
+  /** Whether each message waits for the one before it, as on a link short of bandwidth. */
+  queues = false;
   #sockets: Socket[] = [];
   readonly #world: World;
 

@@ -14,7 +14,8 @@ import {
 } from "#core";
 import type { Catalog } from "./catalog.ts";
 import { spanBytes } from "./copies/copy.ts";
-import { attach, locate, readOlder, snapshot, whenDialled } from "./reads.ts";
+import { attach, locate, readOlder, whenDialled } from "./reads.ts";
+import { snapshot } from "./snapshot.ts";
 import { catchUp, whenFetched } from "./sync/catch-up.ts";
 import type { Peer } from "./sync/peer.ts";
 
@@ -150,14 +151,14 @@ async function pin(mux: Catalog, { address, pinned }: CallInput<"copy.pin">): Pr
     `"${address}" does not fit in the ${formatBytes(budget.bounds.keptBytes)} for pinned and rescued copies. Unpin or remove some.`,
   );
   if (pinned && session.bytes > budget.keptRoomFor(session)) throw refusal;
-  session.pin(pinned);
+  await session.pin(pinned);
   // Out of reach, the pin stands and the rest is fetched when the host is back.
   if (pinned && peer.linked)
     await whenFetched(peer, [session]).catch((error) =>
       hasCode(error, "unreachable") ? undefined : Promise.reject(error),
     );
   const refused = pinned && overflows();
-  if (refused) session.pin(false);
+  if (refused) await session.pin(false);
   if (refused || !pinned) mux.madeRoom();
   await mux.store.save();
   if (refused) throw refusal;

@@ -7,22 +7,18 @@ import {
   type CallInput,
   type Cursor,
   type Delivery,
-  hasCode,
-  headOf,
-  limits,
+  isStub,
   type Page,
   type PageRequest,
-  readWindow,
-  type Snapshot,
+  pageOf,
   sameCursor,
-  snapshotOf,
   startOf,
   within,
 } from "#core";
 import type { Catalog } from "./catalog.ts";
 import { deferredAttachment } from "./connect.ts";
+import { DamagedSpan } from "./copies/copy-store.ts";
 import type { RunReader } from "./copies/run-reader.ts";
-import { hasReached } from "./sync/catch-up.ts";
 import type { Peer } from "./sync/peer.ts";
 
 /** How long a read waits for a link that is on its way up, before it makes do with the copy. */
@@ -46,20 +42,41 @@ function beyondCopy(mux: Catalog, address: string): AfterseqError {
     : new AfterseqError("not_found", `"${address}" starts at record ${firstSeq}.`);
 }
 
+/** Reads this machine's copy, and again if a block left it meanwhile: merged, trimmed, or found damaged. */
+async function fromCopy<T>(
+  mux: Catalog,
+  address: string,
+  read: (reader: RunReader) => Promise<T | null>,
+): Promise<T | null> {
+  for (;;) {
+    const reader = mux.chat(address)?.reader();
+    try {
+      return reader ? await read(reader) : null;
+    } catch (error) {
+      const left = error instanceof DamagedSpan && !mux.chat(address)?.reader().spans.includes(error.span);
+      if (!left) throw error;
+    }
+  }
+}
+
+/** A page from the copy, or null if it does not reach there. */
+export function copiedPage(
+  mux: Catalog,
+  { address, before, afterSeq = 0, records }: PageRequest,
+): Promise<Page | null> {
+  return fromCopy(mux, address, (reader) => reader.before(before, afterSeq, records));
+}
+
 /** A page from the copy, or else from the host. A `whole` page has no stubs, if the host is in reach. */
 export async function readOlder(mux: Catalog, request: PageRequest, whole = false): Promise<Page> {
-  const { address, before, afterSeq = 0, records } = request;
-  const { peer, id } = mux.find(address);
-  const reader = mux.chat(address)?.reader();
-  const stubbed =
-    whole && peer?.linked && reader?.spans.some(({ stub, end }) => stub && end.seq > afterSeq && end.seq <= before.seq);
+  const { peer, id } = mux.find(request.address);
   try {
-    const page = stubbed ? null : await reader?.before(before, afterSeq, records);
-    if (page) return page;
+    const page = await copiedPage(mux, request);
+    if (page && !(whole && peer?.linked && page.blocks.some(isStub))) return page;
   } catch (error) {
     if (!peer?.linked) throw error;
   }
-  if (!peer?.linked) throw beyondCopy(mux, address);
+  if (!peer?.linked) throw beyondCopy(mux, request.address);
   return peer.linkOrThrow().page({ ...request, address: id });
 }
 
@@ -67,7 +84,7 @@ export async function locate(mux: Catalog, { address, generation, seq }: CallInp
   const { peer, id } = mux.find(address);
   if (peer) await whenDialled(mux, peer);
   if (peer?.linked) return peer.linkOrThrow().call("locate", { address: id, generation, seq });
-  const cursor = await mux.chat(address)?.reader().cursorAt(seq);
+  const cursor = await fromCopy(mux, address, (reader) => reader.cursorAt(seq));
   if (cursor?.generation === generation) return cursor;
   throw beyondCopy(mux, address);
 }
@@ -85,87 +102,26 @@ export function attach(mux: Catalog, request: AttachRequest, wake: () => void): 
 
 function attachToCopy(mux: Catalog, request: AttachRequest): Attachment {
   const { address, follow, newest } = request;
-  const reader = mux.chat(address)?.reader();
   const rescued = mux.isRescued(address);
   let { cursor } = request;
   let ended = false;
-  const next = (reader: RunReader, end: Cursor): Promise<Page | null> => {
+  const next = async (reader: RunReader): Promise<Page | null> => {
+    const { end } = reader;
+    if (!end) return null;
+    if (rescued && sameCursor(cursor, end)) return pageOf(end, []);
     // A follower that wants every record waits for the host rather than take a stub.
     if (!newest) return reader.after(cursor, !follow || rescued);
-    return newestAfter(reader, end, cursor);
+    const proven = sameCursor(cursor, startOf(end.generation)) || (await reader.holds(cursor));
+    return proven ? reader.before(end, cursor.seq) : null;
   };
   const pull = async (): Promise<Delivery | undefined> => {
     if (ended) return undefined;
-    const end = reader?.end;
-    if (!reader || !end) throw beyondCopy(mux, address);
-    const page = sameCursor(cursor, end) && rescued ? { start: end, end, blocks: [] } : await next(reader, end);
+    const page = await fromCopy(mux, address, next);
     if (!page) throw beyondCopy(mux, address);
     cursor = page.end;
     // A rescued copy is all there is. Any other may be behind its host.
-    ended = rescued && sameCursor(cursor, end);
+    ended = rescued && cursor.seq === mux.chat(address)?.end?.seq;
     return { kind: "page", page, caughtUp: ended };
   };
   return { pull, close() {} };
-}
-
-/** The newest page, for a cursor that is known to be on the copy's history. */
-async function newestAfter(reader: RunReader, end: Cursor, cursor: Cursor): Promise<Page | null> {
-  const proven = sameCursor(cursor, startOf(end.generation)) || (await reader.holds(cursor));
-  return proven ? reader.before(end, cursor.seq) : null;
-}
-
-export async function snapshot(
-  mux: Catalog,
-  { address, records: count = limits.windowRecords, waitMs = 0 }: CallInput<"snapshot">,
-): Promise<Snapshot> {
-  mux.checkAlive();
-  const { peer } = mux.find(address);
-  // A view has the session fetched now, even if it is too old to have a copy.
-  const view = peer && waitMs > 0 ? mux.views.open(address) : undefined;
-  try {
-    if (peer && view) await within(mux.runtime, waitMs, whenCurrent(mux, peer, address));
-    for (;;) {
-      const chat = mux.chat(address);
-      if (!chat) throw mux.missing(address);
-      const { history } = chat;
-      const reader = chat.reader();
-      const row = chat.row();
-      const end = reader.end ?? startOf(row.generation);
-      const window = await readWindow(end, count, (before, records) => reader.before(before, 0, records)).catch(
-        (error) => {
-          // A damaged block has now left the copy, and a block that was trimmed meanwhile is no longer wanted.
-          const rest = chat.reader().spans;
-          if (hasCode(error, "damaged") && reader.spans.some((span) => !rest.includes(span))) return undefined;
-          throw error;
-        },
-      );
-      if (!window || history !== chat.history) continue;
-      // A row can be live without a copy. A snapshot without its records is not.
-      const empty = end.seq === 0 && row.lastSeq > 0;
-      return {
-        ...snapshotOf(empty ? { ...row, freshness: "stale", syncedAt: null } : row, window, count),
-        ...(empty && { hasOlder: true }),
-      };
-    }
-  } finally {
-    view?.close();
-  }
-}
-
-/** Resolves once the copy has what the host has now, or the host turns out to be out of reach. */
-async function whenCurrent(mux: Catalog, peer: Peer, address: string): Promise<void> {
-  const { id } = mux.find(address);
-  await peer.changed.until(() => !(peer.connecting || peer.redialer.dialling) || undefined);
-  if (!peer.linked) return;
-  const row = await peer
-    .linkOrThrow()
-    .call("row", { address: id })
-    .catch(() => null);
-  await peer.changed.until(() => {
-    const session = peer.sessions.get(id);
-    if (!peer.linked || !(row || session)) return true;
-    if (!row || session?.state.row.generation !== row.generation || session.state.row.lastSeq < row.lastSeq)
-      return undefined;
-    return hasReached(session, headOf(row)) || undefined;
-  });
 }

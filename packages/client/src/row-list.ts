@@ -58,6 +58,8 @@ export class RowList {
   }
 
   #refresh(): void {
+    // Kept past its watchers, a change would be outdated by the time that the next one got it.
+    if (this.#watchers.size === 0) this.#unreported.clear();
     for (const address of this.#outdated) {
       const rows = this.#rowsAt(address);
       if (this.#watchers.size > 0) {

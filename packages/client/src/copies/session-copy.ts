@@ -1,6 +1,6 @@
 import { type Block, type Cursor, limits, type Page, type PageRequest, pageOf, reseal, sameCursor } from "#core";
 import type { Budget } from "./budget.ts";
-import { Copy, fitted, type Span, spanOf } from "./copy.ts";
+import { Copy, fitted, type Span, spanBytes, spanOf } from "./copy.ts";
 import { type CopyStore, DamagedSpan } from "./copy-store.ts";
 import { RunReader } from "./run-reader.ts";
 
@@ -85,10 +85,25 @@ export class SessionCopy extends Copy {
       });
   }
 
-  #spansOf(blocks: readonly Block[]): Span[] {
-    // Half the bound, or one event could push out everything else and then be pushed out by the next.
-    const maxBytes = this.pinned ? Number.POSITIVE_INFINITY : this.#budget.bounds.copyBytes / 2;
-    return blocks.flatMap((block) => fitted(block, maxBytes)).map(spanOf);
+  /** Before a pin is lifted: cuts the blocks that only a pin has room for, among those that the bound will keep. */
+  async refit(): Promise<void> {
+    let roomBytes = this.#budget.bounds.copyBytes;
+    for (const span of this.run.reverse()) {
+      if (roomBytes <= 0) return;
+      const blocks = span.bytes > this.#blockBytes ? await this.#read([span]).catch(() => undefined) : undefined;
+      const parts = blocks ? this.#spansOf(blocks, false) : [span];
+      if (blocks) this.replace([span], parts);
+      roomBytes -= spanBytes(parts);
+    }
+  }
+
+  /** Half the bound, or one event could push out everything else and then be pushed out by the next. */
+  get #blockBytes(): number {
+    return this.#budget.bounds.copyBytes / 2;
+  }
+
+  #spansOf(blocks: readonly Block[], whole = this.pinned): Span[] {
+    return (whole ? blocks : blocks.flatMap((block) => fitted(block, this.#blockBytes))).map(spanOf);
   }
 
   async #read(spans: readonly Span[]): Promise<Block[]> {

@@ -154,7 +154,8 @@ export class PeerSession implements Chat, Entry, Tenant {
     if (this.copy.bytes === 0 && this.state.demand !== "follow") this.#copyReplaced();
   }
 
-  pin(pinned: boolean): void {
+  async pin(pinned: boolean): Promise<void> {
+    if (!pinned) await this.copy.refit();
     this.copy.pinned = pinned;
     if (pinned) this.copy.full = false;
     this.copy.bound();

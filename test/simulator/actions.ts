@@ -4,6 +4,8 @@ interface Action {
   name: string;
   weight: number;
   fault?: boolean;
+  /** Only where hosts have an agent. */
+  agent?: boolean;
   /** False if it could not be done just now. */
   run(sim: Simulation): unknown;
 }
@@ -61,6 +63,36 @@ function ignoreRefusal(error) {
 }
 
 export const actions: Action[] = [
+  {
+    name: "prompt",
+    weight: 20,
+    agent: true,
+    run: onClient((client, sim) => sim.prompts.send(client, diceOf(sim).pick(sim.hosts))),
+  },
+  {
+    name: "answer",
+    weight: 8,
+    agent: true,
+    run: onClient(({ mux }, sim) => sim.prompts.answer(mux, mux.rows().getSnapshot())),
+  },
+  { name: "review a held prompt", weight: 4, agent: true, run: onClient((client, sim) => sim.prompts.review(client)) },
+  {
+    name: "agent's chat recreated",
+    weight: 1,
+    agent: true,
+    fault: true,
+    run: onHost((host) => host.recreateAgentChat()),
+  },
+  {
+    name: "a day passes",
+    weight: 1,
+    agent: true,
+    fault: true,
+    run: onClient(({ process }, sim) => {
+      process.skewMs += 25 * 3_600_000;
+      sim.prompts.aged = true;
+    }),
+  },
   { name: "create", weight: 5, run: onHost((host, sim) => host.create(anyId(sim))) },
   {
     name: "append",

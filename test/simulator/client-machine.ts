@@ -1,6 +1,7 @@
 import { ok as assert, deepStrictEqual } from "node:assert";
 import { openMirror, openMux } from "#client";
 import { Disk } from "./disk.ts";
+import { agentChat } from "./prompts.ts";
 import type { Simulation } from "./simulation.ts";
 import { Process } from "./world.ts";
 
@@ -208,6 +209,7 @@ export class ClientMachine {
     const mux = await this.#open(this.process, nowhere, {});
     const has = new Set<number>();
     for (const row of mux.rows().getSnapshot()) {
+      if (row.id === agentChat) continue;
       const { records } = await mux.snapshot(row.address, { records: 100_000 }).catch((error) => {
         if (error.code === "damaged" && this.setBack) return { records: [] };
         throw error;

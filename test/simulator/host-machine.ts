@@ -1,9 +1,11 @@
 import { ok as assert, deepStrictEqual } from "node:assert";
 import { connect } from "#client";
 import { openJournalAt } from "#journal";
+import { runAgents } from "../../packages/agents/src/runner/index.ts";
 import { readAll } from "../support/records.ts";
 import type { Note } from "./checker.ts";
 import { Disk } from "./disk.ts";
+import { agentChat } from "./prompts.ts";
 import type { Simulation } from "./simulation.ts";
 import { Process } from "./world.ts";
 
@@ -86,6 +88,19 @@ export class HostMachine {
     this.#change(id, remove, () => recreate && this.create(id));
   }
 
+  /** Deletes the agent's session. The next boot creates it again. */
+  recreateAgentChat() {
+    const { journal, process } = this;
+    if (!journal) return false;
+    this.#sim.checker.disturb(`${this.name}/${agentChat}`);
+    const remove = async () => (await journal.session(agentChat)).remove();
+    this.#sim.world.spawn(() =>
+      remove()
+        .catch(({ code }) => assert(code))
+        .then(() => process.after(20, () => this.crash(false, 0))),
+    );
+  }
+
   append(id: string, count: number, text: (n: number) => string) {
     const session = this.sessions.get(id);
     if (!session || session.pending || session.damaged || this.changing.has(id)) return;
@@ -122,9 +137,8 @@ export class HostMachine {
   }
 
   rot() {
-    const generation = this.disk.rot("block/")?.split("/")[1];
-    const session = [...this.sessions.values()].find(({ row }) => row.generation === generation);
-    if (!session) return false;
+    const session = this.#sim.world.dice.pick([...this.sessions.values()]);
+    if (!session || !this.disk.rot(`block/${session.row.generation}/`)) return false;
     session.damaged = true;
     this.#sim.checker.disturb(this.name);
     return true;
@@ -143,7 +157,7 @@ export class HostMachine {
       );
     }
     for (const { id } of await journal.list())
-      assert(this.sessions.has(id) || this.changing.has(id), `${this.name}/${id} is back`);
+      assert(id === agentChat || this.sessions.has(id) || this.changing.has(id), `${this.name}/${id} is back`);
   }
 
   #stop(silently: boolean) {
@@ -153,7 +167,7 @@ export class HostMachine {
   }
 
   #boot(delayMs: number, seed?: number) {
-    const { world } = this.#sim;
+    const { world, prompts } = this.#sim;
     const process = new Process(world, seed);
     this.process = process;
     this.#writer = { process: new Process(world) };
@@ -162,12 +176,22 @@ export class HostMachine {
         checkpointBytes: this.#checkpointBytes,
       });
       await this.audit(journal).catch((error) => error.code === "damaged" || Promise.reject(error));
-      this.journal = journal;
-      this.source = journal.source;
+      this.journal = prompts ? await this.#withAgent(journal) : journal;
+      this.source = prompts?.observe(this.journal.source) ?? journal.source;
       for (const run of this.changing.values()) world.spawn(run);
       for (const [id, session] of this.sessions) if (session.pending) this.#send(id, session);
     };
     process.after(delayMs, () => world.spawn(() => this.#persist(process, open)));
+  }
+
+  async #withAgent(journal) {
+    const { process } = this;
+    const create = () =>
+      journal
+        .create({ id: agentChat, agent: "bot" })
+        .catch((error) => error.code === "exists" || Promise.reject(error));
+    await this.#persist(process, create);
+    return runAgents({ source: journal, agents: { bot: this.#sim.prompts.agentOn(this) }, runtime: process });
   }
 
   /** Repeats `work` until it succeeds, as long as `process` lives. */

@@ -7,6 +7,7 @@ import { Checker } from "./checker.ts";
 import { ClientMachine } from "./client-machine.ts";
 import { HostMachine } from "./host-machine.ts";
 import { Network } from "./network.ts";
+import { Prompts } from "./prompts.ts";
 import { World } from "./world.ts";
 
 /** Longer than a dead link takes to be noticed and the longest redial after it, over two hops. */
@@ -21,6 +22,7 @@ export class Simulation {
   readonly clients: ClientMachine[];
   readonly images = [];
   readonly remoteWriters: boolean;
+  readonly prompts: Prompts | undefined;
   /** An action sets this to have the world run on for a while after the next one. */
   pauseMs = 0;
 
@@ -29,6 +31,7 @@ export class Simulation {
     this.network = new Network(this.world);
     const { dice } = this.world;
     this.remoteWriters = dice.chance(0.3);
+    this.prompts = dice.chance(0.25) ? new Prompts(this) : undefined;
     this.ids = ["a", "b", "c"].slice(0, dice.int(1, 3));
     this.hosts = ["h1", "h2", "h3"]
       .slice(0, dice.pick([1, 1, 1, 2, 2, 2, 3]))
@@ -46,7 +49,7 @@ export class Simulation {
     const { dice } = world;
     // Each seed leaves some faults out altogether, so that the others get deep into states that those would cut short.
     const menu = actions
-      .filter(({ fault }) => !fault || dice.chance(0.4))
+      .filter(({ fault, agent }) => (!agent || this.prompts) && (!fault || dice.chance(0.4)))
       .flatMap((action) => Array(action.weight).fill(action));
     for (const host of this.hosts) host.create("a");
     for (let steps = dice.chance(0.03) ? 200 : dice.int(15, 50); steps > 0; steps--) {
@@ -59,6 +62,7 @@ export class Simulation {
     }
     await this.#converge();
     world.afterStep = () => {};
+    if (this.prompts) await world.await("the audit", this.prompts.audit());
     for (const host of this.hosts) await world.await("the audit", host.audit());
     for (const client of this.clients.toReversed()) await world.await("the audit", client.audit());
     return world.tally;
@@ -77,9 +81,10 @@ export class Simulation {
       await world.runFor(250);
       // As `verify` tells a user to.
       for (const host of hosts) for (const [id, { damaged }] of host.sessions) if (damaged) host.remove(id, true);
-      const lagging = hosts.some(({ busy }) => busy)
+      let lagging = hosts.some(({ busy }) => busy)
         ? "a host is busy"
         : clients.map((client) => client.lagging()).find(Boolean);
+      if (this.prompts) lagging ??= await world.await("a look at the prompts", this.prompts.lagging());
       if (!lagging) return;
       if (world.now > deadline) throw new Error(`No convergence: ${lagging}`);
     }

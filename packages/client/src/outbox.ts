@@ -7,6 +7,7 @@ import {
   hasCode,
   headOf,
   limits,
+  noAgent,
   notFound,
   type OutboxItem,
   parseCursor,
@@ -84,12 +85,7 @@ export class Outbox {
       throw new AfterseqError("busy", `The outbox has ${limits.outboxPrompts} prompts. See \`afterseq outbox\`.`);
     }
     const row = this.#mux.session(address)?.row();
-    if (row?.agent === null) {
-      throw new AfterseqError(
-        "unsupported",
-        `"${address}" has no agent. Go on with one: \`afterseq fork ${address} --agent NAME\`.`,
-      );
-    }
+    if (row?.agent === null) throw noAgent(address);
     const { state, options } = peer.redialer;
     if (wake && !this.#mux.mirror && !peer.linked && !options?.wake) await peer.redialer.wake();
     const item: OutboxItem = {

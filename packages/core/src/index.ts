@@ -17,6 +17,7 @@ export * from "./digest.ts";
 export * from "./error.ts";
 export * from "./event.ts";
 export * from "./frames.ts";
+export * from "./get-or-create.ts";
 export * from "./grant.ts";
 export * from "./host.ts";
 export * from "./limits.ts";

@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import { isIPv6 } from "node:net";
 import { WebSocketServer } from "ws";
 import {
   AfterseqError,
+  answering,
   formatLink,
   Host,
   isLoopback,
@@ -15,10 +16,13 @@ import {
   type Source,
   socketWire,
   systemRuntime,
+  wrapSource,
 } from "#core";
+import { inMemory, type Kept } from "./kept.ts";
 import { Origins } from "./origins.ts";
 import { type Authenticate, Connection } from "./socket/connection.ts";
 import { newToken, sameToken } from "./token.ts";
+import { type SavedTokens, Tokens } from "./tokens.ts";
 
 export interface ServeOptions {
   /** A journal, a mux, or any other Source. */
@@ -29,7 +33,9 @@ export interface ServeOptions {
   bind?: string | undefined;
   /** The token that reaches all of `source`. By default, a new one. */
   token?: string | undefined;
-  /** What other tokens reach. */
+  /** Where the tokens that `token.add` makes are kept. By default, in memory. */
+  tokens?: Kept<SavedTokens> | undefined;
+  /** What other tokens reach, for an app that has its own. It takes the place of `tokens` and `token.add`. */
   authenticate?: Authenticate | undefined;
   /** The address that clients use, as when a TLS proxy stands in front. */
   publicUrl?: string | undefined;
@@ -37,8 +43,8 @@ export interface ServeOptions {
   allowOrigins?: readonly string[] | undefined;
   /** Allows a bind beyond loopback, where tokens and chats cross the network unencrypted. */
   insecureHttp?: boolean | undefined;
-  /** Answers plain HTTP requests, once they have passed the Origin and Host checks. */
-  http?: ((request: IncomingMessage, response: ServerResponse) => void) | undefined;
+  /** Answers plain HTTP requests outside the REST API, once they have passed the Origin and Host checks. */
+  http?: RequestListener | undefined;
 }
 
 export interface Server {
@@ -55,9 +61,32 @@ export interface Server {
 /** Past this many sockets that have shown no token, the oldest is dropped. So a flood cannot shut a good client out. */
 const maxStrangers = 1024;
 
-const sourceOf = (source: Host | Source): Source => (source instanceof Host ? source.source : source);
+export const sourceOf = (source: Host | Source): Source => (source instanceof Host ? source.source : source);
 
-/** Serves a source on one port. */
+function authenticator(options: ServeOptions, token: string, url: () => string): Authenticate {
+  const source = sourceOf(options.source);
+  const { authenticate } = options;
+  if (authenticate) return (given) => (sameToken(given, token) ? { source } : authenticate(given));
+  const tokens = new Tokens(options.tokens ?? inMemory([]), () => owned, url);
+  const owned: Source = wrapSource(source, {
+    call: answering(tokens.calls, (name, input) => source.call(name, input)),
+  });
+  return (given) => (sameToken(given, token) ? { source: owned } : tokens.authenticate(given));
+}
+
+/** The REST API, which is loaded at its first request. */
+function lazyRest(authenticate: Authenticate): RequestListener {
+  let loaded: Promise<RequestListener> | undefined;
+  return (request, response) => {
+    loaded ??= import("./rest/app.ts").then(({ restListener }) => restListener(authenticate));
+    loaded.then(
+      (listener) => listener(request, response),
+      (error) => response.writeHead(500, { "content-type": "text/plain" }).end(messageOf(error)),
+    );
+  };
+}
+
+/** Serves a source on one port: links, and REST under `/api/v1`. */
 export async function serve(options: ServeOptions): Promise<Server> {
   const { bind = "127.0.0.1", token = newToken(), publicUrl } = options;
   if (!isLoopback(bind) && !options.insecureHttp) {
@@ -70,8 +99,8 @@ export async function serve(options: ServeOptions): Promise<Server> {
   if (publicUrl !== undefined && !(/^https?:\/\//.test(publicUrl) && URL.canParse(publicUrl))) {
     throw new AfterseqError("invalid", `"${publicUrl}" is not a public URL. One looks like https://chats.example.com.`);
   }
-  const source = sourceOf(options.source);
-  const authenticate: Authenticate = (given) => (sameToken(given, token) ? { source } : options.authenticate?.(given));
+  const authenticate = authenticator(options, token, () => publicUrl ?? url);
+  const rest = lazyRest(authenticate);
   const everywhere = bind === "0.0.0.0" || bind === "::";
   const hostname = everywhere ? "127.0.0.1" : isIPv6(bind) ? `[${bind}]` : bind;
   const ownUrls = (port: number): string[] => [`http://${hostname}:${port}`, ...(publicUrl ? [publicUrl] : [])];
@@ -80,7 +109,8 @@ export async function serve(options: ServeOptions): Promise<Server> {
 
   const http = createServer({ headersTimeout: 10_000, connectionsCheckingInterval: 5000 }, (request, response) => {
     const refusal = origins.refusal(request);
-    if (!refusal && options.http) options.http(request, response);
+    const handler = request.url?.startsWith("/api/") ? rest : options.http;
+    if (!refusal && handler) handler(request, response);
     else response.writeHead(refusal ? 403 : 404, { "content-type": "text/plain" }).end(refusal ?? "Not found.");
   });
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.messageBytes, perMessageDeflate: false });
@@ -114,7 +144,7 @@ export async function serve(options: ServeOptions): Promise<Server> {
   }
   const address = http.address();
   const port = typeof address === "object" && address ? address.port : 0;
-  const url = `http://${hostname}:${port}`;
+  const url: string = `http://${hostname}:${port}`;
   origins = new Origins(ownUrls(port), options.allowOrigins ?? []);
   return {
     url,

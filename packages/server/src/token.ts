@@ -5,8 +5,12 @@ export function newToken(): string {
   return randomBytes(24).toString("hex");
 }
 
+/** A token is 192 random bits, so a slow hash would add nothing. */
+export function hashToken(token: string): string {
+  return createHash("sha256").update(token).digest("hex");
+}
+
 /** Takes the same time wherever the two differ. */
 export function sameToken(a: string, b: string): boolean {
-  const hash = (token: string): Buffer => createHash("sha256").update(token).digest();
-  return timingSafeEqual(hash(a), hash(b));
+  return timingSafeEqual(Buffer.from(hashToken(a)), Buffer.from(hashToken(b)));
 }

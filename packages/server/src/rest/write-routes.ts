@@ -1,0 +1,172 @@
+import * as v from "valibot";
+import {
+  AfterseqError,
+  Count,
+  calls,
+  checkEvent,
+  encodeEvents,
+  Generation,
+  type Host,
+  isEvent,
+  parseCursor,
+  Row,
+  type Session,
+  type SessionEvent,
+  SessionKey,
+  WorkspaceName,
+} from "#core";
+import { replaced } from "../chat.ts";
+import { fields } from "../json-schema.ts";
+import { none, text } from "./fields.ts";
+import { type Route, route } from "./route.ts";
+
+const Events = v.array(v.custom<SessionEvent>(isEvent, 'an event is a JSON object with a string "type"'));
+/** A write names its history: by the generation, or by the cursor that its author saw. */
+const history = { generation: v.optional(Generation), cursor: text };
+const { content: Content, promptId: PromptId } = calls.prompt.input.entries;
+const { title, agent, cwd, metadata } = calls.create.input.entries;
+
+async function sessionAt(
+  host: Host,
+  address: string,
+  { generation, cursor }: { generation?: string | undefined; cursor?: string | undefined },
+): Promise<Session> {
+  const named = [generation, cursor === undefined ? undefined : parseCursor(cursor).generation].filter(Boolean);
+  if (named.length === 0) {
+    throw new AfterseqError("invalid", 'A write names the "generation" or "cursor" that the session\'s row gave.');
+  }
+  const session = await host.session(address);
+  if (named.some((each) => each !== session.generation)) throw replaced(address);
+  return session;
+}
+
+/** Before they are written out again, which would turn a number that is too large into null. */
+function checked(events: SessionEvent[]): SessionEvent[] {
+  for (const [index, event] of events.entries()) checkEvent(event, () => `Event ${index + 1}`);
+  return events;
+}
+
+const NewSession = fields({
+  id: text,
+  key: v.optional(SessionKey),
+  workspace: v.optional(WorkspaceName),
+  peer: text,
+  title,
+  agent,
+  cwd,
+  metadata,
+  events: v.optional(Events),
+  prompt: v.optional(v.union([v.string(), Content])),
+});
+
+async function create(host: Host, body: v.InferOutput<typeof NewSession>): Promise<Row & { created: boolean }> {
+  const { id, key, workspace, peer, events, prompt, ...birth } = body;
+  if (events) checked(events);
+  if (key) {
+    if (id !== undefined) throw new AfterseqError("invalid", 'Give an "id" or a "key", not both.');
+    const { session, created } = await host.getOrCreate({ ...birth, key, workspace, peer, events, prompt });
+    return { ...(prompt === undefined ? session : await host.session(session.address)).row, created };
+  }
+  if (prompt !== undefined) throw new AfterseqError("invalid", 'A first "prompt" needs a "key", so that it runs once.');
+  const json = events && encodeEvents(events);
+  const session = await host.create({ ...birth, id, workspace, peer, json });
+  return { ...session.row, created: true };
+}
+
+export const writeRoutes: Route[] = [
+  route(
+    {
+      id: "createSession",
+      method: "post",
+      path: "/sessions",
+      summary: "Creates a session or, with a key, gets or creates one",
+      statuses: [201, 200],
+      idempotent: "replayed",
+      query: none,
+      body: NewSession,
+      output: v.object({ ...Row.entries, created: v.boolean() }),
+    },
+    async ({ host, body }) => {
+      const row = await create(host, body);
+      return { status: row.created ? 201 : 200, body: row };
+    },
+  ),
+  route(
+    {
+      id: "sendPrompt",
+      method: "post",
+      path: "/sessions/{address}/prompts",
+      summary: "Prompts the session's agent, or queues the prompt for a peer out of reach",
+      statuses: [202],
+      idempotent: "durable",
+      query: none,
+      body: fields({
+        ...history,
+        text: v.optional(v.pipe(v.string(), v.nonEmpty("a prompt cannot be empty"))),
+        content: v.optional(Content),
+        promptId: v.optional(PromptId),
+        wake: v.optional(v.boolean()),
+      }),
+      output: calls.prompt.output,
+    },
+    async ({ host, subject, body, header }) => {
+      const { text, content, cursor, wake, promptId = header("idempotency-key") } = body;
+      const prompt = text ?? content;
+      if (prompt === undefined || (text !== undefined && content)) {
+        throw new AfterseqError("invalid", 'A prompt has either "text" or "content".');
+      }
+      return { body: await (await sessionAt(host, subject, body)).send(prompt, { promptId, cursor, wake }) };
+    },
+  ),
+  route(
+    {
+      id: "answerRequest",
+      method: "post",
+      path: "/sessions/{address}/answers",
+      summary: "Answers an open request",
+      statuses: [200],
+      idempotent: "replayed",
+      query: none,
+      body: fields({ ...history, requestId: v.string(), optionId: text, text }),
+      output: v.object({ requestId: v.string() }),
+    },
+    async ({ host, subject, body }) => {
+      const { requestId, optionId, text, cursor } = body;
+      await (await sessionAt(host, subject, body)).answer(requestId, { optionId, text, cursor });
+      return { body: { requestId } };
+    },
+  ),
+  route(
+    {
+      id: "cancelTurn",
+      method: "post",
+      path: "/sessions/{address}/cancel",
+      summary: "Stops the running turn, or with a promptId only that one",
+      statuses: [200],
+      idempotent: "replayed",
+      query: none,
+      body: fields({ ...history, promptId: v.optional(PromptId) }),
+      output: calls.cancel.output,
+    },
+    async ({ host, subject, body }) => ({
+      body: { cancelled: await (await sessionAt(host, subject, body)).cancel(body.promptId) },
+    }),
+  ),
+  route(
+    {
+      id: "appendEvents",
+      method: "post",
+      path: "/sessions/{address}/events",
+      summary: "Appends all the events or none, and answers once they are on disk",
+      statuses: [200],
+      idempotent: "durable",
+      query: none,
+      body: fields({ generation: Generation, events: Events, ifCursor: text }),
+      output: v.object({ generation: Generation, seq: Count, cursor: v.string() }),
+    },
+    async ({ host, subject, body, header }) => {
+      const options = { key: header("idempotency-key"), ifCursor: body.ifCursor };
+      return { body: await (await sessionAt(host, subject, body)).append(checked(body.events), options) };
+    },
+  ),
+];

@@ -1,0 +1,260 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { describe, expect, test } from "vitest";
+import { limits } from "#core";
+import { servedHost, servedPair } from "./support/rest.ts";
+import { notes, readAll } from "./support/scratch.ts";
+
+const turn = (promptId: string, content, reply: string) => [
+  { type: "prompt.submitted", promptId, content },
+  ...[...reply].map((text) => ({
+    type: "agent.update",
+    update: { sessionUpdate: "agent_message_chunk", content: { type: "text", text } },
+  })),
+  { type: "prompt.completed", promptId, reason: "end_turn" },
+];
+const turns = (count: number) =>
+  Array.from({ length: count }, (_, i) => turn(`p${i}`, [{ type: "text", text: `ask ${i}` }], `reply ${i}`)).flat();
+const statusOf = async (api, id: string) => (await api.get(`/sessions/${id}`)).body.status;
+
+describe("sessions", () => {
+  test("a session is created, read under its encoded address, and deleted", async () => {
+    const { api } = await servedHost();
+    const id = "50% a?b#c%2F é";
+    const path = `/sessions/${encodeURIComponent(id)}`;
+    const made = await api.post("/sessions", { id, title: "Fix" });
+    expect(made).toMatchObject({ status: 201, body: { address: id, title: "Fix", status: "idle" } });
+    expect((await api.post("/sessions", { id })).status).toBe(409);
+    expect((await api.get(path)).body.generation).toBe(made.body.generation);
+    expect((await api.delete(`${path}?generation=other`)).status).toBe(410);
+    expect((await api.delete(path)).status).toBe(204);
+    expect(await api.get(path)).toMatchObject({ status: 404, body: { error: { code: "not_found" } } });
+  });
+
+  test("paging gives each session once, while sessions change and go", async () => {
+    const { api, host } = await servedHost();
+    const sessions = await Promise.all(
+      Array.from({ length: 7 }, (_, i) => host.create({ id: `s${i}`, createdAt: i >> 1 })),
+    );
+    const first = (await api.get("/sessions?limit=3")).body;
+    await sessions[0].append(notes(1));
+    await sessions[5].remove();
+    const second = (await api.get(`/sessions?limit=4&cursor=${first.nextCursor}`)).body;
+    expect([...first.items, ...second.items].map(({ id }) => id).join()).toBe("s6,s4,s5,s2,s3,s0,s1");
+    expect([first.hasMore, second.hasMore, second.nextCursor]).toEqual([true, false, null]);
+  });
+
+  test("a key gets or creates, and an Idempotency-Key creates once", async () => {
+    const { api, host } = await servedHost();
+    const keyed = await Promise.all(
+      [1, 2, 3].map(() => api.post("/sessions", { key: ["bot", "7"], events: notes(2) })),
+    );
+    expect(keyed.map(({ status }) => status).sort()).toEqual([200, 200, 201]);
+    const twice = await Promise.all([1, 2].map(() => api.post("/sessions", {}, { "idempotency-key": "k" })));
+    expect(twice[0]).toEqual(twice[1]);
+    expect((await api.post("/sessions", { title: "other" }, { "idempotency-key": "k" })).status).toBe(409);
+    expect((await host.list()).map(({ lastSeq }) => lastSeq).sort()).toEqual([0, 2]);
+  });
+});
+
+describe("writes", () => {
+  test("events land once under a key, exactly as sent, and only in the generation that was named", async () => {
+    const { api, host } = await servedHost();
+    const session = await host.create({ id: "a" });
+    const events = String.raw`[{"type":"x","__proto__":{"a":1},"constructor":2,"half":"\ud83d"}]`;
+    const body = `\ufeff{"generation":"${session.generation}","events":${events}}`;
+    const post = () => api.post("/sessions/a/events", body, { "idempotency-key": "k" });
+    expect([(await post()).body.seq, (await post()).body.seq]).toEqual([1, 1]);
+    expect(JSON.stringify((await readAll(session)).map(({ event }) => event))).toBe(events);
+    await session.remove();
+    await host.create({ id: "a" });
+    expect((await post()).status).toBe(410);
+  });
+
+  test("status goes idle, running, idle across a prompt, which runs once under its key", async () => {
+    const { api, host } = await servedHost();
+    const { generation, status } = (await api.post("/sessions", { id: "a", agent: "echo" })).body;
+    expect(status).toBe("idle");
+    let finish;
+    const finished = new Promise((resolve) => {
+      finish = resolve;
+    });
+    host.addAgent("echo", (turn) => finished.then(() => turn.say("done")));
+    const post = () => api.post("/sessions/a/prompts", { generation, text: "hi" }, { "idempotency-key": "k" });
+    expect(await post()).toEqual({ status: 202, body: { promptId: "k", state: "accepted" } });
+    await expect.poll(() => statusOf(api, "a")).toBe("running");
+    await post();
+    finish();
+    await expect.poll(() => statusOf(api, "a")).toBe("idle");
+    expect((await api.get("/sessions/a/messages")).body.items.map(({ text }) => text)).toEqual(["hi", "done"]);
+  });
+
+  test("a repeated answer is told that it won, and a repeated cancel spares the next turn", async () => {
+    const { api, host } = await servedHost();
+    const session = await host.create({ id: "a", agent: "echo" });
+    await session.send("ask; hang");
+    await expect.poll(() => statusOf(api, "a")).toBe("awaiting_approval");
+    const { cursor, generation, requests } = (await api.get("/sessions/a")).body;
+    const answer = (key: string) =>
+      api.post(
+        "/sessions/a/answers",
+        { cursor, requestId: requests[0].requestId, optionId: "allow" },
+        { "idempotency-key": key },
+      );
+    expect([(await answer("1")).status, (await answer("1")).status, (await answer("2")).status]).toEqual([
+      200, 200, 409,
+    ]);
+
+    const cancel = () => api.post("/sessions/a/cancel", { generation }, { "idempotency-key": "c" });
+    expect((await cancel()).body).toEqual({ cancelled: true });
+    await expect.poll(() => statusOf(api, "a")).toBe("aborted");
+    await session.send("ask");
+    await expect.poll(() => statusOf(api, "a")).toBe("awaiting_approval");
+    await cancel();
+    await session.answer((await host.session("a")).row.requests[0].requestId, { optionId: "allow" });
+    await expect.poll(() => statusOf(api, "a")).toBe("idle");
+  });
+});
+
+describe("messages", () => {
+  test("lastTurns gives whole turns, and its cursor leads back through all the others", async () => {
+    const { api, host } = await servedHost();
+    await (await host.create({ id: "a" })).append([...notes(1), ...turns(200)]);
+    const all = (await api.get("/sessions/a/messages")).body;
+    expect(all).toMatchObject({ hasMore: false, partial: false, freshness: "live" });
+    expect(all.items).toHaveLength(401);
+    let page = (await api.get("/sessions/a/messages?lastTurns=1")).body;
+    expect(page.items).toMatchObject([
+      { role: "user", text: "ask 199", promptId: "p199" },
+      { role: "agent", text: "reply 199", promptId: "p199", stopReason: "end_turn" },
+    ]);
+    const seen = page.items;
+    while (page.hasMore) {
+      page = (await api.get(`/sessions/a/messages?lastTurns=70&cursor=${page.nextCursor}`)).body;
+      seen.unshift(...page.items);
+    }
+    expect(seen).toEqual(all.items);
+  });
+
+  test("binary=omit leaves out attachments wherever they are, and no text", async () => {
+    const { api, host } = await servedHost();
+    const data = Buffer.alloc(3000, 7).toString("base64");
+    const content = [
+      { type: "text", text: "data:image/png;base64,AAAA is a data URL" },
+      { type: "image", mimeType: "image/png", data, uri: `data:image/png;base64,${data}` },
+      { type: "resource", resource: { uri: "file:///a.pdf", blob: data } },
+    ];
+    const rawOutput = [{ type: "image", source: { type: "base64", data } }, { data: "kept" }];
+    const tool = { type: "agent.update", update: { sessionUpdate: "tool_call", toolCallId: "t", rawOutput } };
+    await (await host.create({ id: "a" })).append(turn("p", content, "ok").toSpliced(1, 0, tool));
+    const { items } = (await api.get("/sessions/a/messages?binary=omit")).body;
+    expect(JSON.stringify(items)).not.toContain(data);
+    expect(items[0].parts[0].content.slice(0, 2)).toEqual([
+      content[0],
+      { type: "image", mimeType: "image/png", omittedBytes: 3000 },
+    ]);
+    expect(items[1].parts[0].rawOutput[1]).toEqual({ data: "kept" });
+    expect((await api.get("/sessions/a/messages")).body.items[0].parts[0].content).toEqual(content);
+  });
+
+  test("a peer's chat reads from the copy when its host is gone, says so, and queues a prompt", async () => {
+    const { api, vm, mux } = await servedPair();
+    const session = await vm.host.create({ id: "a", agent: "echo" });
+    await session.send("hi");
+    await expect
+      .poll(async () => (await api.get("/sessions/vm%2Fa/messages")).body.items?.[1]?.stopReason)
+      .toBeTruthy();
+    await mux.sync();
+    await vm.server.close();
+    await expect.poll(async () => (await api.get("/sessions/vm%2Fa")).body.freshness).toBe("stale");
+    expect((await api.get("/sessions/vm%2Fa/messages")).body).toMatchObject({
+      freshness: "stale",
+      partial: false,
+      items: [{ text: "hi" }, { text: "echo: hi" }],
+    });
+    expect((await api.get("/sessions/vm%2Fa/snapshot")).body).toMatchObject({ freshness: "stale", firstSeq: 1 });
+    const { generation } = session;
+    expect((await api.post("/sessions/vm%2Fa/prompts", { generation, text: "later" })).body.state).toBe("queued");
+    expect((await api.post("/sessions/vm%2Fa/cancel", { generation })).status).toBe(503);
+  });
+});
+
+describe("the edge", () => {
+  test("bad input is refused with its cause, and nothing is written", async () => {
+    const { api, host } = await servedHost();
+    const { generation } = await host.create({ id: "a", agent: "echo" });
+    const events = (json: string) => api.post("/sessions/a/events", `{"generation":"${generation}","events":${json}}`);
+    const refusals = [
+      [api.post("/sessions", "{"), 400, "not JSON"],
+      [api.post("/sessions", "7"), 400, "JSON object"],
+      [api.post("/sessions", { titel: "x" }), 400, "titel"],
+      [api.post("/sessions", { id: "a/b" }), 400, "/"],
+      [api.post("/sessions", { key: [] }), 400, "at least one part"],
+      [api.post("/sessions", { key: ["k"], prompt: "hi" }), 400, "needs an agent"],
+      [api.post("/sessions", { key: ["k"], agent: "echo", prompt: "" }), 400, "empty"],
+      [api.post("/sessions/a/prompts", { text: "hi" }), 400, "generation"],
+      [api.post("/sessions/a/prompts", { generation }), 400, "text"],
+      [events('[{"type":"x"},{"text":"no type"}]'), 400, "events.1"],
+      [events('[{"type":"x","n":1e999}]'), 400, "too large for JSON"],
+      [events(`[{"type":"x","deep":${"[".repeat(300)}${"]".repeat(300)}}]`), 413, "nested"],
+      [api.get("/sessions?limit=0"), 400, "limit"],
+      [api.get("/sessions?cursor=nonsense"), 400, "cursor"],
+      [api.get("/sessions/a/messages?lastturns=1"), 400, "lastTurns"],
+      [api.get("/sessions/a/stream", { "last-event-id": "7" }), 400, "not a cursor"],
+      [api.get("/sessions/%00"), 400, "control"],
+      [api.get("/sessions/a/prompts"), 405, "POST"],
+      [api.get("/nothing"), 404, "openapi.json"],
+      [api.get("/usage"), 501, "usage"],
+      [api.get("/meta", { authorization: "Bearer wrong" }), 401, "Authorization"],
+    ];
+    for (const [reply, status, cause] of refusals) {
+      expect(await reply).toMatchObject({ status, body: { error: { message: expect.stringContaining(cause) } } });
+    }
+    expect(await host.list()).toMatchObject([{ id: "a", lastSeq: 0 }]);
+  });
+
+  test("a body past the limit is refused by its declared length, before it is sent", async () => {
+    const { server } = await servedHost();
+    const headers = { authorization: `Bearer ${server.token}`, "content-length": 65 * 2 ** 20 };
+    const post = request(`${server.url}/api/v1/sessions`, { method: "POST", headers }).on("error", () => {});
+    post.write("{");
+    expect((await once(post, "response"))[0].statusCode).toBe(413);
+    post.destroy();
+  });
+
+  test("a body sent in chunks is taken, and refused once it passes the limit", async () => {
+    const { api } = await servedHost();
+    const post = (text: string) =>
+      api.raw("/sessions", { method: "POST", body: new Blob([text]).stream(), duplex: "half" });
+    expect((await post('{"id":"a"}')).status).toBe(201);
+    expect((await post(" ".repeat(limits.appendBytes + 1))).status).toBe(413);
+  });
+
+  test("only an allowed page may call it from a browser", async () => {
+    const { api } = await servedHost({ allowOrigins: ["https://app.example"] });
+    const preflight = {
+      origin: "https://app.example",
+      "access-control-request-headers": "authorization",
+      authorization: "",
+    };
+    const allowed = await api.raw("/sessions", { method: "OPTIONS", headers: preflight });
+    expect(allowed.headers.get("access-control-allow-origin")).toBe("https://app.example");
+    expect((await api.raw("/sessions", { headers: { origin: "https://other.example" } })).status).toBe(403);
+  });
+
+  test("serving leaves the program's own Request and Response alone", async () => {
+    const before = [Request, Response];
+    await (await servedHost()).api.get("/meta");
+    expect([Request, Response]).toEqual(before);
+  });
+
+  test("OpenAPI describes each route with its input, and every reference in it resolves", async () => {
+    const { body: document } = await (await servedHost()).api.get("/openapi.json");
+    expect(Object.values(document.paths).flatMap(Object.keys)).toHaveLength(18);
+    const { requestBody } = document.paths["/sessions/{address}/events"].post;
+    expect(requestBody.content["application/json"].schema.required).toEqual(["generation", "events"]);
+    const names = [...JSON.stringify(document).matchAll(/"\$ref":"#\/(.*?)"/g)].map(([, path]) => path);
+    const defined = Object.keys(document.components.schemas).map((name) => `components/schemas/${name}`);
+    expect(new Set(names)).toEqual(new Set(defined));
+  });
+});

@@ -113,6 +113,7 @@ export class Prompts {
         .call(drops ? "outbox.drop" : "outbox.send", { id: item.id })
         .catch((error) => error.code || Promise.reject(error)),
     );
+    return true;
   }
 
   /** Answers what is open, and says what is still under way. */

@@ -61,6 +61,10 @@ export class Simulation {
       if (pauseMs > 0) await world.runFor(pauseMs);
     }
     await this.#converge();
+    if (this.prompts?.review(dice.pick(this.clients))) {
+      world.count("review a held prompt");
+      await this.#converge();
+    }
     world.afterStep = () => {};
     if (this.prompts) await world.await("the audit", this.prompts.audit());
     for (const host of this.hosts) await world.await("the audit", host.audit());

@@ -1,5 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { hasCode } from "#core";
 import type { Context } from "./context.ts";
+import { DaemonLost } from "./home/connection.ts";
 
 /** Declares commands. This runs at every start, so an action loads anything heavy by dynamic import. */
 export type AddCommands = (program: Command, context: Context) => void;
@@ -29,4 +31,12 @@ export class CommandError extends Error {
     super(message);
     this.exitCode = exitCode;
   }
+}
+
+/** `namesSession` tells a missing session from a missing peer, agent or token. */
+export function exitCodeOf(error: unknown, namesSession: boolean): number {
+  if (error instanceof CommandError) return error.exitCode;
+  if (hasCode(error, "invalid")) return exitCodes.usage;
+  if (hasCode(error, "unreachable") && !(error instanceof DaemonLost)) return exitCodes.unreachable;
+  return hasCode(error, "not_found") && namesSession ? exitCodes.noSession : exitCodes.failed;
 }

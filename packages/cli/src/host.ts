@@ -7,5 +7,6 @@ export * from "./exports/agents.ts";
 export * from "./exports/fronts.ts";
 export * from "./exports/imports.ts";
 export * from "./exports/insights.ts";
+export * from "./exports/machines.ts";
 export * from "./exports/moves.ts";
 export * from "./exports/pane.ts";

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { hasCode, messageOf, version } from "#core";
-import { CommandError, exitCodes } from "./command.ts";
+import { messageOf, version } from "#core";
+import { exitCodeOf, exitCodes } from "./command.ts";
 import { agentCommands } from "./commands/agents.ts";
 import { daemonCommands } from "./commands/daemon.ts";
 import { frontCommands } from "./commands/fronts.ts";
@@ -9,8 +9,10 @@ import { importCommands } from "./commands/imports.ts";
 import { insightCommands } from "./commands/insights.ts";
 import { moveCommands } from "./commands/moves.ts";
 import { paneCommands } from "./commands/pane.ts";
+import { peerCommands } from "./commands/peers.ts";
+import { readCommands } from "./commands/reads.ts";
+import { writeCommands } from "./commands/writes.ts";
 import { Context } from "./context.ts";
-import { DaemonLost } from "./home/connection.ts";
 import { hasErrno } from "./home/errno.ts";
 import { safe } from "./terminal/text.ts";
 
@@ -36,6 +38,9 @@ const program = new Command("afterseq")
 const groups = [
   daemonCommands,
   paneCommands,
+  peerCommands,
+  readCommands,
+  writeCommands,
   importCommands,
   agentCommands,
   moveCommands,
@@ -43,13 +48,6 @@ const groups = [
   frontCommands,
 ];
 for (const add of groups) add(program, context);
-
-function exitCodeOf(error: unknown): number {
-  if (error instanceof CommandError) return error.exitCode;
-  if (hasCode(error, "invalid")) return exitCodes.usage;
-  if (hasCode(error, "unreachable") && !(error instanceof DaemonLost)) return exitCodes.unreachable;
-  return hasCode(error, "not_found") && namesSession ? exitCodes.noSession : exitCodes.failed;
-}
 
 async function main(): Promise<void> {
   try {
@@ -59,7 +57,7 @@ async function main(): Promise<void> {
       process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
     } else {
       context.note(`afterseq: ${messageOf(error)}`);
-      process.exitCode = exitCodeOf(error);
+      process.exitCode = exitCodeOf(error, namesSession);
     }
   }
   await context.close();

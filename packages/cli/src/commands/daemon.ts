@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
-import { type AddCommands, command, wholeNumber } from "../command.ts";
+import { type AddCommands, CommandError, command, wholeNumber } from "../command.ts";
+import { colors } from "../terminal/colors.ts";
+import { counted, safeLine } from "../terminal/text.ts";
 import type { ServeFlags } from "./serve.ts";
 
 function portNumber(text: string): number {
@@ -29,8 +31,33 @@ export const daemonCommands: AddCommands = (program, context) => {
     );
   });
 
-  command(program, "status", "say how the store, peers, copies and outbox are", "status").action(async () => {
-    const status = await (await context.connect()).call("status", {});
-    context.result(status, () => status.url);
+  command(program, "status", "say how the store, peers, copies and outbox are", "status").action(async () =>
+    (await import("./status.ts")).printStatus(context),
+  );
+
+  command(program, "verify", "check every record of this host's sessions", "verify").action(async () => {
+    const host = await context.connect();
+    context.progress("Checking every record");
+    const verification = await host.verify();
+    const { sessions, records, damage } = verification;
+    context.result(verification, () =>
+      [
+        `${counted(records, "record")} in ${counted(sessions, "session")} ${records === 1 ? "is" : "are"} whole.`,
+        ...damage.map(
+          ({ address, message }) => `${colors.red(safeLine(address ?? "The store"))}: ${safeLine(message)}`,
+        ),
+      ].join("\n"),
+    );
+    if (damage.length > 0) throw new CommandError(`The journal is damaged in ${counted(damage.length, "place")}.`);
   });
+
+  const service = command(program, "service", "start the daemon at boot, with systemd or launchd", "service install");
+  command(service, "install", "install the service and start it", "service install")
+    .option("--print", "print its definition, and change nothing")
+    .action(async ({ print = false }: { print?: boolean }) =>
+      (await import("./service.ts")).installService(context, print),
+    );
+  command(service, "uninstall", "stop the service and remove it; the home stays", "service uninstall").action(
+    async () => (await import("./service.ts")).uninstallService(context),
+  );
 };

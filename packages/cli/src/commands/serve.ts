@@ -36,6 +36,8 @@ export async function runDaemon(context: Context, flags: ServeFlags): Promise<ne
   const daemon = await startDaemon(home, { options: given, reset, log, stop }).catch(async (thrown) => {
     const error = AfterseqError.from(thrown);
     await tell(error.toJSON());
+    // A service manager would start it again for ever, when what it wants is already so.
+    if (background && error.code === "exists") process.exit(0);
     throw error.code === "invalid" ? error : new CommandError(error.message);
   });
   const { url, token, link } = daemon;

@@ -13,12 +13,19 @@ export function safeLine(text: string): string {
   return safe(text).replace(/\s+/g, " ").trim();
 }
 
-/** JSON for a terminal. `JSON.stringify` leaves some controls as they are; escaped, they parse to the same value. */
+/** One line of JSON for each value. `JSON.stringify` leaves some controls as they are; escaped, they parse the same. */
+export function safeJsonLines(values: readonly unknown[]): string {
+  return values
+    .map((value) => `${JSON.stringify(value)}\n`)
+    .join("")
+    .replace(
+      /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
+      (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
+}
+
 export function safeJson(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return safeJsonLines([value]).slice(0, -1);
 }
 
 /** `1 record`, `1,200 records`. */

@@ -1,0 +1,4 @@
+/** `word` as one word of a shell command. */
+export function shellQuote(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,1 +1,4 @@
-export {};
+export { isWithin } from "./files.ts";
+export { findTranscriptFolders } from "./folders.ts";
+export { type Follower, type FollowOptions, followTranscripts } from "./follower.ts";
+export { type ImportOptions, importTranscripts } from "./importer.ts";

@@ -1,3 +1,7 @@
 export { locate } from "#location";
+export type { Stored } from "./envelope.ts";
 export * from "./key-value.ts";
-export * from "./level-store.ts";
+export * from "./keys.ts";
+export * from "./ledger.ts";
+export type { LevelStore, Location, Range, Write } from "./level-store.ts";
+export { getTwins, mendTwins, twinKeys, twinWrites } from "./twins.ts";

@@ -35,8 +35,26 @@ export interface Location {
   dependable?: boolean;
   /** Fails while reopening the store would fail for want of space. */
   checkRoom?(): Promise<void>;
-  /** Rewrites a range, so that what was deleted in it leaves the disk. */
+  /** Moves the log into a table, and merges the tables that overlap a range. */
   compact?(from: string, to: string): Promise<void>;
+  /** Reads every file against LevelDB's own checksums. */
+  isIntact?(): Promise<boolean>;
+  /** Has the next open check every file, and mend what is damaged. */
+  suspect?(): void;
+  /** Where notes of damage are kept, until the user deletes it. */
+  damageFile?: string;
+  noteDamage?(message: string): Promise<void>;
+  damageNotes?(): Promise<string[]>;
   /** Called once, after the last close. */
-  release?(): void;
+  release?(): void | Promise<void>;
+}
+
+/** Level wraps what went wrong in an error that only says where. */
+export function failureCause(error: unknown): unknown {
+  return error instanceof Error && error.cause instanceof Error ? error.cause : error;
+}
+
+export function failureCode(error: unknown): unknown {
+  const cause = failureCause(error);
+  return cause instanceof Error && "code" in cause ? cause.code : undefined;
 }

@@ -4,16 +4,18 @@ import {
   AfterseqError,
   type Block,
   type Cancel,
-  fromUtf8,
   hasCode,
+  messageOf,
   parseBlock,
   type Runtime,
   sameCursor,
   within,
 } from "#core";
-import { KeyValue, type Location, numberKey, putJson, under, type Write } from "#store";
-import type { Span } from "./copy.ts";
-import { formatVersion, Stored } from "./stored.ts";
+import { KeyValue, Ledger, type Location, readJson, toJson, type Write } from "#store";
+import { type Span, spanBytes } from "./copy.ts";
+import { describeOrphan, doubt, findOrphans, spansOf } from "./recovery.ts";
+import { isRun, RescuedCopy } from "./rescued-copy.ts";
+import { blockKey, blockKeys, blockKeysOf, Header, identity, Stored } from "./stored.ts";
 
 /** Something that the mux keeps under one key. */
 export interface Entry {
@@ -36,17 +38,15 @@ export class DamagedSpan extends AfterseqError {
   }
 }
 
-const entries = "entry/";
-const blocks = "block/";
-const blockKey = (slot: number): string => blocks + numberKey(slot);
-
 const saveDelayMs = 100;
 const retryDelayMs = 1000;
 /** Big indexes are saved less often, so that rewriting them takes no more than this. */
 const indexBytesPerMs = 2000;
 /** A store that may hang is given this long for a read or a save. */
 const patienceMs = 2000;
-const compactAfterBytes = 32 * 1024 * 1024;
+/** Released blocks are taken off the disk once they are this share of those in use, and worth the work. */
+const wasteShare = 1 / 16;
+const leastWasteBytes = 1024 * 1024;
 
 /**
  * Writes the mux's state behind it. What changed is saved in one synced batch, so a copy's blocks, its cursor and any
@@ -59,17 +59,24 @@ export class CopyStore {
   readonly #runtime: Runtime;
   readonly #readOnly: boolean;
   readonly #saver = new PQueue({ concurrency: 1 });
-  #kv: KeyValue | undefined;
+  readonly #rescues: boolean;
+  #disk: { kv: KeyValue; ledger: Ledger } | undefined;
   #dirty = new Map<string, Entry>();
   #released: Span[] = [];
-  #releasedBytes = 0;
+  #usedBytes = 0;
+  #wasteBytes = 0;
+  /** The generations with released blocks still on the disk, and those of them whose text is not to wait there. */
+  readonly #wasteful = new Set<string>();
+  readonly #unscrubbed = new Set<string>();
   #scrub = false;
   #lastSlot = 0;
   #delayMs = saveDelayMs;
   #cancelSave: Cancel | undefined;
   #closed = false;
 
-  constructor(location: Location | undefined, runtime: Runtime, readOnly: boolean) {
+  /** Without `rescues`, blocks whose entry is lost are deleted. */
+  constructor(location: Location | undefined, runtime: Runtime, readOnly: boolean, rescues = false) {
+    this.#rescues = rescues;
     this.#location = location;
     this.#runtime = runtime;
     this.#readOnly = readOnly;
@@ -82,16 +89,24 @@ export class CopyStore {
     let kv: KeyValue | undefined;
     try {
       kv = await KeyValue.open(this.#location);
-      const stored = await readEntries(kv);
+      const { ledger, header, entries, proven, doubted } = await Ledger.load(kv, identity);
+      const stored = [...entries].map(([key, value]) => {
+        const entry = readJson(Stored, value);
+        return doubted.has(key) ? doubt(entry) : entry;
+      });
+      const recovered = proven || this.#readOnly ? [] : await this.#recover(kv, stored);
       if (this.#closed) return await kv.close();
-      for (const entry of stored) {
-        for (const span of ("spans" in entry && entry.spans?.list) || [])
-          this.#lastSlot = Math.max(this.#lastSlot, span[6]);
+      stored.push(...recovered.flatMap((copy) => copy.stored() ?? []));
+      for (const { slot = 0, bytes } of stored.flatMap(spansOf)) {
+        this.#lastSlot = Math.max(this.#lastSlot, slot);
+        this.#usedBytes += bytes;
       }
-      this.#kv = kv;
+      for (const generation of v.parse(v.optional(Header), header)?.unscrubbed ?? []) this.#unscrubbed.add(generation);
+      this.#disk = { kv, ledger };
       this.error = undefined;
       // The outbox belongs to whoever writes the store. A second sender would send what the user has dropped.
       restore(this.#readOnly ? stored.filter(({ kind }) => kind !== "prompt") : stored);
+      for (const copy of recovered) this.changed(copy);
       this.#schedule();
     } catch (error) {
       this.error = AfterseqError.from(error, "storage");
@@ -117,16 +132,17 @@ export class CopyStore {
     for (const span of spans) if (span.slot !== undefined) this.#released.push(span);
   };
 
-  /** Has the next save take what was released off the disk, and not only out of sight. */
-  scrub(): void {
+  /** Has the next save take what was released off the disk, and with it all that `generation` ever had there. */
+  scrub(generation?: string): void {
     this.#scrub = true;
+    if (generation !== undefined && this.durable) this.#unscrubbed.add(generation);
   }
 
   async read(spans: readonly Span[]): Promise<Block[]> {
     // Taken now, because a save may let go of them while the others are read.
     const held = spans.map(({ block }) => block);
-    const keys = spans.filter((_, i) => !held[i]).map(({ slot = 0 }) => blockKey(slot));
-    const values = (keys.length > 0 ? await this.#patiently(this.#open().get(keys)) : []).values();
+    const keys = spans.filter((_, i) => !held[i]).map(blockKey);
+    const values = (keys.length > 0 ? await this.#patiently(this.#open().kv.get(keys)) : []).values();
     return spans.map((span, i) => {
       const block = held[i] ?? blockOf(span, values.next().value);
       if (!block) throw new DamagedSpan(span);
@@ -139,6 +155,27 @@ export class CopyStore {
     if (this.#location && !this.#readOnly) await this.#patiently(this.#saver.add(() => this.#save()));
   }
 
+  /** Checks the store's files and both twins of its entries, deletes orphaned blocks, and says what was lost. */
+  async audit(): Promise<string[]> {
+    if (!this.durable) return [];
+    const faults: string[] = [];
+    await this.#saver
+      .add(async () => {
+        const disk = this.#open();
+        await disk.kv.inspect();
+        await this.#save();
+        const { ledger, entries, proven } = await Ledger.load(disk.kv, identity, true);
+        // What the next open will find is then left as it is, for that open to recover.
+        if (!proven) throw new Error("Part of its list is lost. Restart afterseq to recover what is left.");
+        disk.ledger = ledger;
+        const stored = [...entries.values()].map((value) => readJson(Stored, value));
+        await deleteKeys(disk.kv, (await findOrphans(disk.kv, stored)).keys);
+        await this.#save();
+      })
+      .catch((error) => faults.push(`The store of copies could not be checked. ${messageOf(error)}`));
+    return [...faults, ...((await this.#disk?.kv.damageNotes()) ?? [])];
+  }
+
   /** Whether `save` makes anything last. */
   get durable(): boolean {
     return this.#location !== undefined && !this.#readOnly;
@@ -147,15 +184,33 @@ export class CopyStore {
   async close(): Promise<void> {
     this.#closed = true;
     this.#cancelSave?.();
-    if (!this.#kv) return;
+    if (!this.#disk) return;
     // A copy that cannot be saved costs a refetch.
     await this.save().catch(() => {});
-    await this.#patiently(this.#kv.close()).catch(() => {});
+    await this.#patiently(this.#disk.kv.close()).catch(() => {});
   }
 
-  #open(): KeyValue {
-    if (!this.#kv) throw this.error;
-    return this.#kv;
+  #open(): { kv: KeyValue; ledger: Ledger } {
+    if (!this.#disk) throw this.error;
+    return this.#disk;
+  }
+
+  /** Entries are lost in both twins. Says so, and keeps the blocks that they referred to. */
+  async #recover(kv: KeyValue, stored: readonly Stored[]): Promise<RescuedCopy[]> {
+    const { keys, runs } = await findOrphans(kv, stored);
+    if (!this.#rescues) return deleteKeys(kv, keys).then(() => []);
+    await kv.noteDamage(
+      "Part of the list of copies and queued prompts was lost. Look at `afterseq outbox`, and at `afterseq ls --rescued` for records that were recovered.",
+    );
+    return runs.filter(isRun).map((run) => {
+      const { row, rescue } = describeOrphan(run[0], this.#runtime.now());
+      return new RescuedCopy(row, rescue, run, this);
+    });
+  }
+
+  get #saveDue(): boolean {
+    if (!this.#disk || this.#readOnly) return false;
+    return this.#dirty.size + this.#released.length + this.#unscrubbed.size > 0 || this.#disk.ledger.needsWrite;
   }
 
   async #patiently<T>(work: Promise<T>): Promise<T> {
@@ -170,7 +225,7 @@ export class CopyStore {
   }
 
   #schedule(): void {
-    if (this.#cancelSave || this.#closed || !this.#kv || this.#dirty.size === 0 || this.#saver.size > 0) return;
+    if (this.#cancelSave || this.#closed || !this.#saveDue || this.#saver.size > 0) return;
     this.#cancelSave = this.#runtime.after(this.#delayMs, () => {
       this.#cancelSave = undefined;
       // A failure is kept in `error`, and tried again.
@@ -179,14 +234,14 @@ export class CopyStore {
   }
 
   async #save(): Promise<void> {
-    const kv = this.#open();
-    if (this.#dirty.size === 0 && this.#released.length === 0) return;
+    const { kv, ledger } = this.#open();
+    if (!this.#saveDue) return;
     try {
       await kv.reopen();
       await Promise.all([...this.#dirty.values()].map((entry) => entry.compact?.()));
-      await this.#writeDirty(kv);
+      const scrubbed = await this.#writeDirty(ledger);
       this.error = undefined;
-      if (this.#scrub || this.#releasedBytes >= compactAfterBytes) await this.#compact(kv);
+      await this.#reclaim(kv, ledger, scrubbed);
     } catch (error) {
       this.error = AfterseqError.from(error, "storage");
       this.#delayMs = retryDelayMs;
@@ -196,44 +251,68 @@ export class CopyStore {
     }
   }
 
-  async #writeDirty(kv: KeyValue): Promise<void> {
+  /** Resolves with the generations that are then due to be scrubbed. */
+  async #writeDirty(ledger: Ledger): Promise<string[]> {
     const [dirty, released] = [this.#dirty, this.#released];
     this.#dirty = new Map();
     this.#released = [];
-    const writes: Write[] = [putJson("format", formatVersion)];
-    for (const { slot = 0 } of released) writes.push({ type: "del", key: blockKey(slot) });
+    if (this.#scrub) for (const { start } of released) this.#unscrubbed.add(start.generation);
+    this.#scrub = false;
+    const unscrubbed = [...this.#unscrubbed];
+    const writes = released.map((span): Write => ({ type: "del", key: blockKey(span) }));
+    const changes = new Map<string, Uint8Array | null>();
     const written: Span[] = [];
     let indexBytes = 0;
     for (const entry of dirty.values()) {
       for (const span of entry.spans ?? []) {
         if (!span.block) continue;
         span.slot ??= ++this.#lastSlot;
-        writes.push({ type: "put", key: blockKey(span.slot), value: span.block.bytes });
+        writes.push({ type: "put", key: blockKey(span), value: span.block.bytes });
         written.push(span);
       }
       const stored = entry.stored();
-      const write: Write = stored ? putJson(entries + entry.key, stored) : { type: "del", key: entries + entry.key };
-      indexBytes += write.type === "put" ? write.value.length : 0;
-      writes.push(write);
+      const value = stored && toJson(stored);
+      indexBytes += value?.length ?? 0;
+      changes.set(entry.key, value);
     }
     try {
-      await kv.write(writes, { sync: true });
+      await ledger.write({ unscrubbed }, changes, writes);
     } catch (error) {
       this.#dirty = new Map([...dirty, ...this.#dirty]);
       this.#released = [...released, ...this.#released];
       throw error;
     }
     for (const span of written) span.block = undefined;
-    for (const { bytes } of released) this.#releasedBytes += bytes;
+    for (const { start } of released) this.#wasteful.add(start.generation);
+    this.#usedBytes += spanBytes(written) - spanBytes(released);
+    this.#wasteBytes += spanBytes(released);
     this.#delayMs = Math.max(saveDelayMs, Math.min(indexBytes / indexBytesPerMs, 2000));
+    return unscrubbed;
   }
 
-  async #compact(kv: KeyValue): Promise<void> {
-    this.#scrub = false;
-    this.#releasedBytes = 0;
-    await kv.compact(blocks);
-    await kv.compact(entries);
+  async #reclaim(kv: KeyValue, ledger: Ledger, unscrubbed: readonly string[]): Promise<void> {
+    const wasteful = this.#wasteBytes >= Math.max(leastWasteBytes, this.#usedBytes * wasteShare);
+    const generations = [...new Set([...unscrubbed, ...(wasteful ? this.#wasteful : [])])];
+    if (generations.length === 0) return;
+    // Taken out first, so that one which is dropped again meanwhile is scrubbed again.
+    for (const generation of unscrubbed) this.#unscrubbed.delete(generation);
+    try {
+      await kv.scrub([...Ledger.prefixes, ...generations.map(blockKeysOf)]);
+      if (unscrubbed.length > 0) await ledger.write({ unscrubbed: [] }, new Map(), []);
+    } catch (error) {
+      for (const generation of unscrubbed) this.#unscrubbed.add(generation);
+      throw error;
+    }
+    if (!wasteful) return;
+    this.#wasteful.clear();
+    this.#wasteBytes = 0;
   }
+}
+
+async function deleteKeys(kv: KeyValue, keys: readonly string[]): Promise<void> {
+  if (keys.length === 0) return;
+  await kv.write(keys.map((key) => ({ type: "del", key })));
+  await kv.scrub([blockKeys]);
 }
 
 function blockOf(span: Span, value: Uint8Array | "damaged" | undefined): Block | undefined {
@@ -244,20 +323,4 @@ function blockOf(span: Span, value: Uint8Array | "damaged" | undefined): Block |
     if (hasCode(error, "damaged")) return undefined;
     throw error;
   }
-}
-
-async function readEntries(kv: KeyValue): Promise<Stored[]> {
-  const [format] = await kv.get(["format"]);
-  if (format instanceof Uint8Array && fromUtf8(format) !== String(formatVersion)) {
-    throw new AfterseqError(
-      "incompatible",
-      `The copies at ${kv.name} have format ${fromUtf8(format)}. Upgrade afterseq to open them.`,
-    );
-  }
-  const stored: Stored[] = [];
-  for await (const [, value] of kv.scan(under(entries))) {
-    // A damaged entry is a copy that has to be fetched again.
-    if (value !== "damaged") stored.push(v.parse(Stored, JSON.parse(fromUtf8(value))));
-  }
-  return stored;
 }

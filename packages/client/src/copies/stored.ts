@@ -2,9 +2,17 @@
 
 import * as v from "valibot";
 import { Count, Generation, OutboxItem, Rescue, Row } from "#core";
+import { numberKey } from "#store";
 import type { Span } from "./copy.ts";
 
-export const formatVersion = 1;
+export const identity = { kind: "store of copies", format: 1 };
+
+/** `unscrubbed` lists the generations whose deleted text may still be on the disk, so that a crash only delays that. */
+export const Header = v.object({ unscrubbed: v.array(Generation) });
+
+export const blockKeys = "block/";
+export const blockKeysOf = (generation: string): string => `${blockKeys}${generation}/`;
+export const blockKey = ({ start, slot = 0 }: Span): string => blockKeysOf(start.generation) + numberKey(slot);
 
 const StoredSpans = v.object({
   generation: Generation,

@@ -1,5 +1,5 @@
 import { type Block, hasCode, isLoose, limits, reseal, sameCursor } from "#core";
-import { putJson, type Write } from "#store";
+import { putJson, twinWrites, type Write } from "#store";
 import { keys } from "./keys.ts";
 import type { Recent } from "./recent.ts";
 import type { Settled } from "./settled.ts";
@@ -11,17 +11,16 @@ import type { Settled } from "./settled.ts";
 const looseRecords = limits.blockRecords / 2;
 const looseBytes = 16 * 1024;
 
-/** The writes that move everything recent under its own keys, and empty the commit log. */
+/** The writes that move everything recent but the rows under its own keys, and empty the commit log. */
 export async function checkpointWrites(recent: Recent, settled: Settled): Promise<Write[]> {
   const writes: Write[] = recent.commitKeys.map((key) => ({ type: "del", key }));
-  for (const [id, row] of recent.rows)
-    writes.push(row ? putJson(keys.row(id), row) : { type: "del", key: keys.row(id) });
   for (const receipt of recent.receipts.values())
-    writes.push(putJson(keys.receipt(receipt.head.generation, receipt.key), receipt));
+    writes.push(...twinWrites(putJson(keys.receipt(receipt.head.generation, receipt.key), receipt)));
   for (const [generation, tombstone] of recent.tombstones) {
-    writes.push(putJson(keys.tombstone(generation), tombstone), putJson(keys.purge(generation), null));
+    const key = keys.tombstone(generation);
+    if (tombstone) writes.push(...twinWrites(putJson(key, tombstone)), putJson(keys.purge(generation), null));
+    else writes.push(...twinWrites({ type: "del", key }));
   }
-  for (const [firstCommit, message] of recent.losses) writes.push(putJson(keys.loss(firstCommit), message));
   await Promise.all(
     [...recent.tails.values()].map(async (tail) => {
       for (const write of await tailWrites([...tail.freeze().after(0)], settled)) writes.push(write);

@@ -16,8 +16,6 @@ export interface Echo {
 }
 
 export interface CommitEntry {
-  /** Everything before this commit is in rows and blocks. */
-  checkpoint: boolean;
   changes: LoggedChange[];
   echo: Echo;
 }
@@ -30,7 +28,7 @@ const PackedChange = v.union([
   v.tuple([v.literal(1), v.pipe(v.string(), v.parseJson(), StoredRow)]),
   v.tuple([v.literal(2), v.string(), v.string(), Verdict]),
 ]);
-const PackedEntry = v.tuple([v.boolean(), v.array(PackedChange), Count, v.array(v.tuple([v.string(), Count]))]);
+const PackedEntry = v.tuple([v.array(PackedChange), Count, v.array(v.tuple([v.string(), Count]))]);
 
 function packChange(change: Change): v.InferInput<typeof PackedChange> {
   if (change.kind === "put") return [1, JSON.stringify(change.row)];
@@ -69,15 +67,11 @@ function unpackChange(packed: v.InferOutput<typeof PackedChange>): LoggedChange 
   return { kind: "append", id, generation, pieces, receipts };
 }
 
-export function packEntry(checkpoint: boolean, changes: readonly Change[], { since, touched }: Echo): Uint8Array {
-  return pack([checkpoint, changes.map(packChange), since, touched]);
+export function packEntry(changes: readonly Change[], { since, touched }: Echo): Uint8Array {
+  return pack([changes.map(packChange), since, touched]);
 }
 
 export function unpackEntry(bytes: Uint8Array): CommitEntry {
-  const [checkpoint, changes, since, touched] = parse(PackedEntry, unpack(bytes), "commit");
-  return { checkpoint, changes: changes.map(unpackChange), echo: { since, touched } };
-}
-
-export function idOf(change: Change | LoggedChange): string {
-  return "row" in change ? change.row.id : change.id;
+  const [changes, since, touched] = parse(PackedEntry, unpack(bytes), "commit");
+  return { changes: changes.map(unpackChange), echo: { since, touched } };
 }

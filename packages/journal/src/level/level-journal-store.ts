@@ -2,27 +2,27 @@
 // hold under per-session keys, in one batch that also deletes them. Until then, reads find it in memory.
 
 import PQueue from "p-queue";
-import * as v from "valibot";
 import {
   AfterseqError,
   type Block,
   type Cancel,
   type Damage,
   Listeners,
+  messageOf,
   type Runtime,
   type StoredRow,
   type Verdict,
 } from "#core";
-import { KeyValue, type Location, putJson, under } from "#store";
+import { KeyValue, type Location, mendTwins } from "#store";
 import { receiptId } from "../draft.ts";
-import type { Change, Receipt, Store } from "../store.ts";
+import { beginsArrival, type Change, type Receipt, type ReceiptKey, type Store, sessionOf } from "../store.ts";
 import { checkpointWrites } from "./checkpoint.ts";
-import { idOf, packEntry } from "./commit-entry.ts";
-import { formatVersion, keys } from "./keys.ts";
-import { purge } from "./purge.ts";
+import { packEntry } from "./commit-entry.ts";
+import { keys } from "./keys.ts";
+import { findUnpurged, purge } from "./purge.ts";
 import { Recent } from "./recent.ts";
 import { replay } from "./replay.ts";
-import { readJson, Settled } from "./settled.ts";
+import { Settled } from "./settled.ts";
 
 export interface LevelTuning {
   /** A checkpoint is due when the commit log is this big. It bounds memory, and the work of opening after a crash. */
@@ -34,75 +34,72 @@ const checkpointCommits = 10_000;
 /** How soon a failed store is tried again, and a removed session's text is purged. */
 const upkeepMs = 1000;
 
-const Meta = v.object({ format: v.number(), hostId: v.string() });
-
 export class LevelJournalStore implements Store {
   readonly hostId: string;
   readonly resets = new Listeners();
   failure: AfterseqError | undefined;
   readonly #kv: KeyValue;
-  readonly #settled: Settled;
   readonly #runtime: Runtime;
   readonly #tuning: LevelTuning;
   /** Commits, checkpoints and recovery, one at a time. */
   readonly #writer = new PQueue({ concurrency: 1 });
   readonly #background = new PQueue({ concurrency: 1 });
+  #settled: Settled;
   #recent: Recent;
   #cancelUpkeep: Cancel | undefined;
   #closed = false;
 
-  private constructor(kv: KeyValue, hostId: string, recent: Recent, runtime: Runtime, tuning: LevelTuning) {
+  private constructor(kv: KeyValue, settled: Settled, recent: Recent, runtime: Runtime, tuning: LevelTuning) {
     this.#kv = kv;
-    this.#settled = new Settled(kv);
-    this.hostId = hostId;
+    this.#settled = settled;
+    this.hostId = settled.hostId;
     this.#recent = recent;
     this.#runtime = runtime;
     this.#tuning = tuning;
     this.#tidy();
-    if (recent.tombstones.size > 0) this.#scheduleUpkeep();
+    if (this.#upkeepDue) this.#scheduleUpkeep();
   }
 
   static async open(location: Location, runtime: Runtime, tuning = defaultTuning): Promise<LevelJournalStore> {
     const kv = await KeyValue.open(location);
     try {
-      return new LevelJournalStore(
-        kv,
-        await readHostId(kv, runtime),
-        await replay(kv, new Settled(kv)),
-        runtime,
-        tuning,
-      );
+      const settled = await Settled.load(kv, () => runtime.newId());
+      const store = new LevelJournalStore(kv, settled, await replay(kv, settled), runtime, tuning);
+      // The host's id must be on disk before anyone hears it.
+      if (settled.lastCommit === undefined) await store.#checkpoint();
+      return store;
     } catch (error) {
       await kv.close();
       throw error;
     }
   }
 
-  // Each read looks at what is recent first and at the keys second. A checkpoint in between only adds to the keys.
-
   async rows(ids: readonly string[]): Promise<(StoredRow | undefined)[]> {
-    const recent = ids.map((id) => this.#recent.rows.get(id));
-    const others = ids.filter((_, i) => recent[i] === undefined);
-    const settled = (others.length > 0 ? await this.#settled.rows(others) : []).values();
-    return recent.map((row) => (row === undefined ? settled.next().value : (row ?? undefined)));
+    return ids.map((id) => this.#row(id));
   }
 
   async allRows(prefix: string): Promise<StoredRow[]> {
-    const recent = new Map(this.#recent.rows);
-    const rows: StoredRow[] = [];
-    for await (const row of this.#settled.allRows(prefix)) if (!recent.has(row.id)) rows.push(row);
-    for (const row of recent.values()) if (row?.id.startsWith(prefix)) rows.push(row);
-    return rows;
+    const ids = [...new Set([...this.#settled.ids(), ...this.#recent.rows.keys()])];
+    return ids.flatMap((id) => (id.startsWith(prefix) && this.#row(id)) || []);
   }
+
+  // Each read looks at what is recent first and at the keys second. A checkpoint in between only adds to the keys.
 
   async tombstone(generation: string): Promise<Verdict | undefined> {
-    return this.#recent.tombstones.get(generation) ?? this.#settled.tombstone(generation);
+    const tombstone = this.#recent.tombstones.get(generation);
+    return tombstone === undefined ? this.#settled.tombstone(generation) : (tombstone ?? undefined);
   }
 
-  async receipts(wanted: readonly { generation: string; key: string }[]): Promise<(Receipt | "damaged" | undefined)[]> {
+  async receipts(wanted: readonly ReceiptKey[]): Promise<(Receipt | "damaged" | undefined)[]> {
     const recent = wanted.map(({ generation, key }) => this.#recent.receipts.get(receiptId(generation, key)));
     const settled = await this.#settled.receipts(wanted);
     return recent.map((receipt, i) => receipt ?? settled[i]);
+  }
+
+  async receiptsAfter(generation: string, key: string, count: number): Promise<Receipt[]> {
+    const isRecent = [...this.#recent.receipts.values()].some(({ head }) => head.generation === generation);
+    if (isRecent) await this.#exclusively(() => this.#prepare().then(() => this.#checkpoint()));
+    return this.#settled.receiptsAfter(generation, key, count);
   }
 
   async *blocksAfter(generation: string, seq: number): AsyncGenerator<Block> {
@@ -147,12 +144,18 @@ export class LevelJournalStore implements Store {
   commit(changes: readonly Change[]): Promise<void> {
     return this.#exclusively(async () => {
       if (this.failure) throw this.failure;
+      for (const { row } of changes.filter(beginsArrival)) {
+        // What is left of an earlier stay must be gone before the same keys are written again.
+        if (!(await this.tombstone(row.generation))) continue;
+        await this.#checkpoint();
+        await this.#background.add(() => purge(this.#kv, this.#settled));
+      }
       const recent = this.#recent;
       const number = recent.lastCommit + 1;
       const key = keys.commit(number);
-      const ids = new Set(changes.map(idOf));
-      const value = packEntry(false, changes, recent.echoes.echo(number, ids));
-      const synced = this.#kv.write([{ type: "put", key, value }], { sync: true });
+      const ids = new Set(changes.map(sessionOf));
+      const value = packEntry(changes, recent.echoes.echo(number, ids));
+      const synced = this.#kv.write([{ type: "put", key, value }]);
       // Earlier commits are compressed while this one waits for the disk.
       await Promise.all([synced, Promise.resolve().then(() => recent.seal())]);
       recent.logged(key, number, value.length, ids);
@@ -162,11 +165,27 @@ export class LevelJournalStore implements Store {
   }
 
   async audit(): Promise<Damage[]> {
-    const messages = new Set(this.#recent.losses.values());
-    for await (const [key, value] of this.#kv.scan(under(keys.losses))) {
-      messages.add(value === "damaged" ? `The note at ${key} fails its checksum.` : readJson(v.string(), value));
+    const kv = this.#kv;
+    const messages: string[] = [];
+    try {
+      // First, so that what is only in memory and in a damaged log is saved.
+      await this.#exclusively(() => this.#checkpoint());
+      await kv.inspect();
+      await this.#exclusively(async () => {
+        await this.#prepare();
+        await this.#reload(true);
+        if (this.#settled.doubted) this.resets.emit();
+        await this.#checkpoint();
+      });
+      await this.#background.add(async () => {
+        for (const prefix of [keys.tombstones, keys.allReceipts]) await mendTwins(kv, prefix);
+        await findUnpurged(kv, this.#settled);
+      });
+      this.#tidy();
+    } catch (error) {
+      messages.push(`Only the records were checked, and not the store's files. ${messageOf(error)}`);
     }
-    return [...messages].map((message) => ({ address: null, message }));
+    return [...messages, ...(await kv.damageNotes())].map((message) => ({ address: null, message }));
   }
 
   async close(): Promise<void> {
@@ -176,6 +195,15 @@ export class LevelJournalStore implements Store {
     await this.#exclusively(() => this.#checkpoint()).catch(() => {});
     await this.#background.onIdle();
     await this.#kv.close();
+  }
+
+  #row(id: string): StoredRow | undefined {
+    const row = this.#recent.rows.get(id);
+    return row === undefined ? this.#settled.row(id) : (row ?? undefined);
+  }
+
+  get #upkeepDue(): boolean {
+    return this.#recent.tombstones.size > 0 || this.#settled.needsWrite;
   }
 
   get #checkpointDue(): boolean {
@@ -198,31 +226,32 @@ export class LevelJournalStore implements Store {
   async #prepare(): Promise<void> {
     if (this.failure || this.#kv.failure) {
       await this.#kv.reopen();
-      // The write that failed may have landed, so the log is read again.
-      this.#recent = await replay(this.#kv, this.#settled);
+      // The write that failed may have landed.
+      await this.#reload(false);
       this.#setFailure(undefined);
     }
     if (this.#checkpointDue) await this.#checkpoint();
   }
 
+  async #reload(thorough: boolean): Promise<void> {
+    const settled = await Settled.load(this.#kv, () => this.hostId, thorough);
+    this.#recent = await replay(this.#kv, settled);
+    this.#settled = settled;
+  }
+
   async #checkpoint(): Promise<void> {
-    const old = this.#recent;
-    if (old.isEmpty || this.failure) return;
-    const writes = await checkpointWrites(old, this.#settled);
-    const number = old.lastCommit + 1;
-    const key = keys.commit(number);
-    const value = packEntry(true, [], { since: number, touched: [] });
-    await this.#kv.write([...writes, { type: "put", key, value }], { sync: true });
-    this.#recent = new Recent();
-    this.#recent.logged(key, number, value.length, new Set());
+    const [old, settled] = [this.#recent, this.#settled];
+    if ((old.isEmpty && !settled.needsWrite) || this.failure) return;
+    await settled.write(old.lastCommit, old.rows, await checkpointWrites(old, settled));
+    // The last commits can still be lost together with this write, so the next one goes on naming their sessions.
+    this.#recent = new Recent(old.lastCommit, old.echoes);
     this.#tidy();
   }
 
   #tidy(): void {
     if (this.#background.size > 0) return;
-    // Compacting nothing still moves LevelDB's own log into a table, where a checkpoint cannot be dropped in silence.
     // Whatever fails here is done after the next checkpoint.
-    const work = (): Promise<void> => this.#kv.compact(keys.nothing).then(() => purge(this.#kv));
+    const work = (): Promise<void> => this.#kv.flush().then(() => purge(this.#kv, this.#settled));
     this.#background.add(work).catch(() => {});
   }
 
@@ -232,7 +261,7 @@ export class LevelJournalStore implements Store {
       this.#cancelUpkeep = undefined;
       const upkeep = async (): Promise<void> => {
         await this.#prepare();
-        if (this.#recent.tombstones.size > 0) await this.#checkpoint();
+        if (this.#upkeepDue) await this.#checkpoint();
       };
       // A failure is kept in `failure`, and schedules the next try.
       this.#exclusively(upkeep).catch(() => {});
@@ -243,23 +272,4 @@ export class LevelJournalStore implements Store {
     this.failure = failure;
     this.resets.emit();
   }
-}
-
-async function readHostId(kv: KeyValue, runtime: Runtime): Promise<string> {
-  const [stored] = await kv.get([keys.meta]);
-  if (stored === undefined) {
-    for await (const _ of kv.scan({ limit: 1 })) {
-      throw new AfterseqError("incompatible", `${kv.name} holds something other than a journal.`);
-    }
-    const hostId = runtime.newId();
-    await kv.write([putJson(keys.meta, { format: formatVersion, hostId })], { sync: true });
-    return hostId;
-  }
-  if (stored === "damaged") throw new AfterseqError("damaged", `The header of the journal at ${kv.name} is damaged.`);
-  const { format, hostId } = readJson(Meta, stored);
-  if (format === formatVersion) return hostId;
-  throw new AfterseqError(
-    "incompatible",
-    `The journal at ${kv.name} has format ${format}. Upgrade afterseq to open it.`,
-  );
 }

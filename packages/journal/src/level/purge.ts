@@ -1,27 +1,34 @@
-import { type KeyValue, under, type Write } from "#store";
+import { type KeyValue, Ledger, putJson, twinKeys, under, type Write } from "#store";
 import { keys } from "./keys.ts";
+import type { Settled } from "./settled.ts";
 
 /** Takes the text of removed sessions off the disk. Its work is listed in the store, so a crash only delays it. */
-export async function purge(kv: KeyValue): Promise<void> {
+export async function purge(kv: KeyValue, settled: Settled): Promise<void> {
   const done: Write[] = [];
-  for await (const [key] of kv.scan(under(keys.purges))) {
+  const generations: string[] = [];
+  for await (const [key, value] of kv.scan(under(keys.purges))) {
     const generation = key.slice(keys.purges.length);
-    await deleteUnder(kv, keys.blocks(generation));
-    await deleteUnder(kv, keys.receipts(generation));
     done.push({ type: "del", key });
+    // A damaged key could name any session.
+    if (value !== "damaged" && (await settled.tombstone(generation))) generations.push(generation);
   }
   if (done.length === 0) return;
-  // A delete only hides a value. Rewriting its range is what removes it.
-  for (const { key } of done) await kv.compact(keys.blocks(key.slice(keys.purges.length)));
-  await kv.compact(keys.commits);
-  await kv.compact(keys.rows);
-  await kv.write(done, { sync: false });
+  const deletes: Write[] = [];
+  for (const prefix of generations.flatMap((each) => [keys.blocks(each), ...twinKeys(keys.receipts(each))])) {
+    for await (const [key] of kv.scan(under(prefix))) {
+      if (deletes.push({ type: "del", key }) === 10_000) await kv.write(deletes.splice(0));
+    }
+  }
+  await kv.write(deletes);
+  await kv.scrub([...generations.map(keys.blocks), keys.commits, ...Ledger.prefixes]);
+  await kv.write(done);
 }
 
-async function deleteUnder(kv: KeyValue, prefix: string): Promise<void> {
-  const deletes: Write[] = [];
-  for await (const [key] of kv.scan(under(prefix))) {
-    if (deletes.push({ type: "del", key }) === 1000) await kv.write(deletes.splice(0), { sync: false });
+/** Lists for purging the blocks of deleted sessions that a repair has brought back. */
+export async function findUnpurged(kv: KeyValue, settled: Settled): Promise<void> {
+  const live = new Set([...settled.ids()].map((id) => settled.row(id)?.generation));
+  for await (const generation of settled.generations()) {
+    if (live.has(generation) || (await settled.tombstone(generation))?.kind !== "deleted") continue;
+    await kv.write([putJson(keys.purge(generation), null)]);
   }
-  if (deletes.length > 0) await kv.write(deletes, { sync: false });
 }

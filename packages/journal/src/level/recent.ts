@@ -1,6 +1,6 @@
 import type { StoredRow, Verdict } from "#core";
 import { receiptId } from "../draft.ts";
-import type { Change, Receipt } from "../store.ts";
+import { beginsArrival, type Change, type Receipt } from "../store.ts";
 import { EchoWindow } from "./echo-window.ts";
 import { Tail } from "./tail.ts";
 
@@ -8,21 +8,24 @@ import { Tail } from "./tail.ts";
 export class Recent {
   /** By id. Null for a session that was removed. */
   readonly rows = new Map<string, StoredRow | null>();
-  /** By generation, as are tombstones. */
+  /** By generation, as are tombstones, which are null where the generation has come back. */
   readonly tails = new Map<string, Tail>();
-  readonly tombstones = new Map<string, Verdict>();
+  readonly tombstones = new Map<string, Verdict | null>();
   readonly receipts = new Map<string, Receipt>();
-  /** Commits that were lost without a trace of what they touched, by their first number. */
-  readonly losses = new Map<number, string>();
-  readonly echoes = new EchoWindow();
+  readonly echoes: EchoWindow;
   /** The log's keys. */
   readonly commitKeys: string[] = [];
-  lastCommit = 0;
+  lastCommit: number;
   bytes = 0;
   readonly #ripe = new Set<Tail>();
 
+  constructor(lastCommit: number, echoes = new EchoWindow()) {
+    this.lastCommit = lastCommit;
+    this.echoes = echoes;
+  }
+
   get isEmpty(): boolean {
-    return this.rows.size === 0 && this.losses.size === 0;
+    return this.rows.size === 0 && this.commitKeys.length === 0;
   }
 
   logged(key: string, number: number, bytes: number, ids: ReadonlySet<string>): void {
@@ -41,7 +44,10 @@ export class Recent {
     }
     const { id, generation } = change.row;
     this.rows.set(id, change.row);
+    if (beginsArrival(change)) this.tombstones.set(generation, null);
     if (change.kind === "put") return;
+    for (const receipt of change.receipts) this.receipts.set(receiptId(generation, receipt.key), receipt);
+    if (change.pieces.length === 0) return;
     let tail = this.tails.get(generation);
     if (!tail) {
       tail = new Tail();
@@ -49,7 +55,6 @@ export class Recent {
     }
     for (const piece of change.pieces) tail.add(piece);
     if (tail.ripe) this.#ripe.add(tail);
-    for (const receipt of change.receipts) this.receipts.set(receiptId(generation, receipt.key), receipt);
   }
 
   /** Compresses the tails that have grown enough. */

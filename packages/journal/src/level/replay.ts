@@ -1,69 +1,132 @@
-import { decodeBlock, foldRow, headOf, looseBlock, type StoredRow, sameCursor } from "#core";
+import {
+  checksum,
+  decodeBlock,
+  emptyRow,
+  foldRow,
+  headOf,
+  looseBlock,
+  type StoredRow,
+  sameCursor,
+  sliceBlock,
+  truncate,
+} from "#core";
 import { type KeyValue, under } from "#store";
-import { type CommitEntry, idOf, type LoggedChange, unpackEntry } from "./commit-entry.ts";
+import type { Piece } from "../store.ts";
+import { type LoggedChange, unpackEntry } from "./commit-entry.ts";
 import { keys } from "./keys.ts";
 import { Recent } from "./recent.ts";
-import { damagedRow, type Settled } from "./settled.ts";
+import type { Settled } from "./settled.ts";
+
+const idOf = (change: LoggedChange): string => ("row" in change ? change.row.id : change.id);
+
+const copiesAdvice = "Machines that kept more of a session have it under `afterseq ls --rescued`.";
 
 /**
- * Rebuilds what is recent from the commit log. Commits are numbered, so one that LevelDB dropped leaves a gap; the
+ * Rebuilds what is recent from the commit log. Commits are numbered, so one that was dropped leaves a gap; the
  * sessions that it touched are marked damaged, and no others.
  */
 export async function replay(kv: KeyValue, settled: Settled): Promise<Recent> {
-  const log: { key: string; number: number; bytes: number; entry: CommitEntry | undefined }[] = [];
+  const recent = new Recent(settled.lastCommit ?? 0);
+  const rowOf = (id: string): StoredRow | undefined =>
+    recent.rows.has(id) ? (recent.rows.get(id) ?? undefined) : settled.row(id);
+  const noteLoss = (first: number, last: number): Promise<void> =>
+    kv.noteDamage(
+      `Commits ${first} to ${last} were lost, with the note of which sessions they touched. ${copiesAdvice}`,
+    );
+
+  for (const id of settled.doubted ?? []) await confirmRow(recent, settled, id);
+  let unreadable = false;
   for await (const [key, value] of kv.scan(under(keys.commits))) {
     const number = Number.parseInt(key.slice(keys.commits.length), 16);
-    const intact = value !== "damaged";
-    log.push({ key, number, bytes: intact ? value.length : 0, entry: intact ? unpackEntry(value) : undefined });
-  }
-
-  const recent = new Recent();
-  const rowOf = async (id: string): Promise<StoredRow | undefined> =>
-    recent.rows.has(id) ? (recent.rows.get(id) ?? undefined) : (await settled.rows([id]))[0];
-  const from = log.findLastIndex(({ entry }) => entry?.checkpoint);
-  let unreadable = false;
-  for (const [index, { key, number, bytes, entry }] of log.entries()) {
-    if (!entry || index < from) {
+    const firstLost = recent.lastCommit + 1;
+    // One from before the checkpoint is back only because its deletion was damaged.
+    if (value === "damaged" || number < firstLost) {
       recent.commitKeys.push(key);
-      unreadable ||= index > from;
+      unreadable ||= !(number < firstLost);
       continue;
     }
-    const firstLost = recent.lastCommit + 1;
-    if (!entry.checkpoint && number > firstLost) {
-      if (entry.echo.since > firstLost) noteLoss(recent, firstLost, entry.echo.since - 1);
-      for (const [id, commit] of entry.echo.touched) {
-        if (commit >= firstLost) recent.apply({ kind: "put", row: shortened(id, await rowOf(id)) });
+    const { changes, echo } = unpackEntry(value);
+    if (number > firstLost) {
+      if (echo.since > firstLost) await noteLoss(firstLost, echo.since - 1);
+      for (const [id, commit] of echo.touched) {
+        if (commit >= firstLost) recent.apply({ kind: "put", row: shortened(id, rowOf(id)) });
       }
     }
     unreadable = false;
-    for (const change of entry.changes) replayChange(recent, change, await rowOf(idOf(change)));
-    recent.logged(key, number, bytes, new Set(entry.changes.map(idOf)));
+    for (const change of changes) await replayChange(recent, settled, change, rowOf(idOf(change)));
+    recent.logged(key, number, value.length, new Set(changes.map(idOf)));
   }
-  if (unreadable) noteLoss(recent, recent.lastCommit + 1, recent.lastCommit + 1);
+  if (unreadable) await noteLoss(recent.lastCommit + 1, recent.lastCommit + 1);
+
+  if (settled.doubted) {
+    const rows = [...new Set([...settled.ids(), ...recent.rows.keys()])].map(rowOf);
+    const found = await recoverRows(recent, settled, new Set(rows.map((row) => row?.generation)));
+    const named = truncate(JSON.stringify([...found, ...settled.doubted]), 1000);
+    const doubt = `Sessions may be missing, and these may be as they were at an earlier time: ${named}.`;
+    await kv.noteDamage(`Part of the list of sessions was lost. ${doubt} ${copiesAdvice}`);
+  }
   return recent;
 }
 
-function noteLoss(recent: Recent, first: number, last: number): void {
-  const message = `Commits ${first} to ${last} were lost, and so was the note of which sessions they touched.`;
-  recent.losses.set(first, `${message} Machines that kept more of a session have it under \`afterseq ls --rescued\`.`);
+/** A row that may be out of date is checked against what else there is: its tombstone, and later blocks. */
+async function confirmRow(recent: Recent, settled: Settled, id: string): Promise<void> {
+  const row = settled.row(id);
+  if (!row) return;
+  const tombstone = await settled.tombstone(row.generation);
+  if (tombstone && tombstone.kind !== "damaged" && (tombstone.moves ?? Infinity) >= (row.moves ?? 0))
+    recent.apply({ kind: "remove", id, generation: row.generation, tombstone });
+  else recent.apply({ kind: "put", row: await withLaterBlocks(settled, { ...row }) });
 }
 
-function shortened(id: string, row: StoredRow | undefined): StoredRow {
-  return row ? { ...row, damagedAt: row.damagedAt ?? row.lastSeq + 1 } : damagedRow(id);
+/** Blocks whose row is lost become a session of their own, since they cannot say what its id was. */
+async function recoverRows(recent: Recent, settled: Settled, known: Set<string | undefined>): Promise<string[]> {
+  const ids: string[] = [];
+  for await (const generation of settled.generations()) {
+    if (known.has(generation) || recent.tombstones.has(generation) || (await settled.tombstone(generation))) continue;
+    const id = `recovered-${generation}`;
+    recent.apply({ kind: "put", row: await withLaterBlocks(settled, emptyRow({ id, generation, createdAt: 0 })) });
+    ids.push(id);
+  }
+  return ids;
 }
 
-function replayChange(recent: Recent, change: LoggedChange, before: StoredRow | undefined): void {
+/** A session of which nothing is left is listed as damaged rather than gone. */
+function shortened(id: string, known: StoredRow | undefined): StoredRow {
+  const row = known ?? emptyRow({ id, generation: `lost${checksum(id).toString(36)}`, createdAt: 0 });
+  return { ...row, damagedAt: row.damagedAt ?? row.lastSeq + 1 };
+}
+
+async function replayChange(
+  recent: Recent,
+  settled: Settled,
+  change: LoggedChange,
+  before: StoredRow | undefined,
+): Promise<void> {
   if (change.kind !== "append") {
     recent.apply(change);
     return;
   }
   const { id, generation, pieces, receipts } = change;
-  const row = before?.generation === generation ? { ...before } : damagedRow(id, generation);
-  for (const piece of pieces) {
-    if (!sameCursor(piece.start, headOf(row))) row.damagedAt ??= row.lastSeq + 1;
-    row.lastSeq = piece.start.seq;
-    for (const { at, event } of decodeBlock("json" in piece ? looseBlock([piece]) : piece)) foldRow(row, at, event);
-    row.digest = piece.end.digest;
-  }
+  const row =
+    before?.generation === generation
+      ? { ...before }
+      : await withLaterBlocks(settled, emptyRow({ id, generation, createdAt: 0 }));
+  // Its title, agent and folder went with the commit that created it.
+  if (before?.generation !== generation) row.damagedAt ??= row.lastSeq + 1;
+  for (const piece of pieces) foldPiece(row, piece);
   recent.apply({ kind: "append", row, pieces, receipts });
+}
+
+async function withLaterBlocks(settled: Settled, row: StoredRow): Promise<StoredRow> {
+  for await (const block of settled.blocksAfter(row.generation, row.lastSeq)) {
+    for (const part of sliceBlock(block, row.lastSeq, block.end.seq)) foldPiece(row, part);
+  }
+  return row;
+}
+
+function foldPiece(row: StoredRow, piece: Piece): void {
+  if (!sameCursor(piece.start, headOf(row))) row.damagedAt ??= row.lastSeq + 1;
+  row.lastSeq = piece.start.seq;
+  for (const { at, event } of decodeBlock("json" in piece ? looseBlock([piece]) : piece)) foldRow(row, at, event);
+  row.digest = piece.end.digest;
 }

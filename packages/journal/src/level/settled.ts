@@ -1,55 +1,124 @@
 import * as v from "valibot";
+import { AfterseqError, type Block, Count, parseBlock, Receipt, StoredRow, sliceBlock, Verdict } from "#core";
 import {
-  AfterseqError,
-  type Block,
-  Count,
-  Cursor,
-  emptyRow,
-  fromUtf8,
-  parse,
-  parseBlock,
-  StoredRow,
-  Verdict,
-} from "#core";
-import { type KeyValue, type Range, type Stored, under } from "#store";
-import type { Receipt } from "../store.ts";
-import { keys } from "./keys.ts";
+  getTwins,
+  type KeyValue,
+  Ledger,
+  type LedgerContents,
+  type Range,
+  readJson,
+  toJson,
+  twinKeys,
+  under,
+  type Write,
+} from "#store";
+import type { ReceiptKey } from "../store.ts";
+import { identity, keys } from "./keys.ts";
 
-const StoredReceipt = v.object({ key: v.string(), content: Count, head: Cursor });
+/** `lastCommit` is the last that a checkpoint has taken in. */
+const Header = v.object({ hostId: v.string(), lastCommit: Count });
 
-/** Reads what checkpoints have written: rows, blocks, receipts and tombstones under their own keys. */
+/** What checkpoints have written. Rows are held in memory; blocks, receipts and tombstones are read as needed. */
 export class Settled {
+  readonly hostId: string;
+  /** Undefined if that was lost, or nothing was ever written. */
+  readonly lastCommit: number | undefined;
+  /** If rows were lost in both twins, the ids of those that remain and may be out of date. */
+  readonly doubted: ReadonlySet<string> | undefined;
   readonly #kv: KeyValue;
+  readonly #ledger: Ledger;
+  /** Each is parsed when it is first read. */
+  readonly #rows: Map<string, StoredRow | Uint8Array>;
 
-  constructor(kv: KeyValue) {
+  private constructor(kv: KeyValue, contents: LedgerContents, newHostId: () => string) {
+    const header = v.parse(v.optional(Header), contents.header);
+    this.hostId = header?.hostId ?? newHostId();
+    this.lastCommit = header?.lastCommit;
+    this.doubted = contents.proven ? undefined : contents.doubted;
     this.#kv = kv;
+    this.#ledger = contents.ledger;
+    this.#rows = contents.entries;
   }
 
-  async rows(ids: readonly string[]): Promise<(StoredRow | undefined)[]> {
-    const values = await this.#kv.get(ids.map(keys.row));
-    return ids.map((id, i) => values[i] && rowOf(id, values[i]));
+  static async load(kv: KeyValue, newHostId: () => string, thorough = false): Promise<Settled> {
+    return new Settled(kv, await Ledger.load(kv, identity, thorough), newHostId);
   }
 
-  async *allRows(prefix: string): AsyncGenerator<StoredRow> {
-    for await (const [key, value] of this.#kv.scan({ ...under(keys.rows), gte: keys.row(prefix) })) {
-      const id = key.slice(keys.rows.length);
-      if (!id.startsWith(prefix)) return;
-      yield rowOf(id, value);
+  /** Whether a checkpoint is due even with nothing recent: the store is new, or a twin is to be mended. */
+  get needsWrite(): boolean {
+    return this.#ledger.needsWrite;
+  }
+
+  /** Writes rows, with null for one that is removed, in one batch with `others`. */
+  async write(lastCommit: number, rows: ReadonlyMap<string, StoredRow | null>, others: Write[]): Promise<void> {
+    const changes = new Map([...rows].map(([id, row]) => [id, row && toJson(row)]));
+    await this.#ledger.write({ hostId: this.hostId, lastCommit }, changes, others);
+    for (const [id, row] of rows) {
+      if (row) this.#rows.set(id, row);
+      else this.#rows.delete(id);
     }
   }
 
+  ids(): Iterable<string> {
+    return this.#rows.keys();
+  }
+
+  row(id: string): StoredRow | undefined {
+    const held = this.#rows.get(id);
+    if (!(held instanceof Uint8Array)) return held;
+    const row = readJson(StoredRow, held);
+    this.#rows.set(id, row);
+    return row;
+  }
+
   async tombstone(generation: string): Promise<Verdict | undefined> {
-    const [value] = await this.#kv.get([keys.tombstone(generation)]);
+    const [value] = await getTwins(this.#kv, [keys.tombstone(generation)]);
     return value === "damaged" ? { kind: "damaged" } : value && readJson(Verdict, value);
   }
 
-  async receipts(wanted: readonly { generation: string; key: string }[]): Promise<(Receipt | "damaged" | undefined)[]> {
-    const values = await this.#kv.get(wanted.map(({ generation, key }) => keys.receipt(generation, key)));
-    return values.map((value) => (value === "damaged" ? value : value && readJson(StoredReceipt, value)));
+  async receipts(wanted: readonly ReceiptKey[]): Promise<(Receipt | "damaged" | undefined)[]> {
+    const names = wanted.map(({ generation, key }) => keys.receipt(generation, key));
+    const values = await getTwins(this.#kv, names);
+    return values.map((value) => (value === "damaged" ? value : value && readJson(Receipt, value)));
   }
 
-  blocksAfter(generation: string, seq: number): AsyncGenerator<Block> {
-    return this.#blocks(generation, { gt: keys.block(generation, seq), lt: under(keys.blocks(generation)).lt });
+  async receiptsAfter(generation: string, key: string, count: number): Promise<Receipt[]> {
+    const found = new Set<string>();
+    for (const prefix of twinKeys(keys.receipts(generation))) {
+      const range = { gt: prefix + key, lt: under(prefix).lt, limit: count };
+      for await (const [stored] of this.#kv.scan(range)) found.add(stored.slice(prefix.length));
+    }
+    const first = [...found].sort((a, b) => Buffer.from(a).compare(Buffer.from(b))).slice(0, count);
+    return (await this.receipts(first.map((each) => ({ generation, key: each })))).flatMap((receipt) => {
+      if (receipt === "damaged") throw new AfterseqError("damaged", "A key is damaged. Run `afterseq verify`.");
+      return receipt ?? [];
+    });
+  }
+
+  /** Every generation that has a block. */
+  async *generations(): AsyncGenerator<string> {
+    const { gte, lt } = under(keys.allBlocks);
+    for (let from: string | undefined = gte; from !== undefined; ) {
+      const range: Range = { gte: from, lt };
+      from = undefined;
+      for await (const [key, value] of this.#kv.scan(range)) {
+        if (value === "damaged") continue;
+        const generation = key.slice(gte.length, key.lastIndexOf("/"));
+        from = under(keys.blocks(generation)).lt;
+        yield generation;
+        break;
+      }
+    }
+  }
+
+  async *blocksAfter(generation: string, seq: number): AsyncGenerator<Block> {
+    const range = { gt: keys.block(generation, seq), lt: under(keys.blocks(generation)).lt };
+    let reached = 0;
+    for await (const block of this.#blocks(generation, range)) {
+      // A repair can bring back a small block that was merged into the next.
+      yield* sliceBlock(block, reached, block.end.seq);
+      reached = block.end.seq;
+    }
   }
 
   /** Newest first, from the last block that ends at or before `seq`. */
@@ -57,23 +126,8 @@ export class Settled {
     return this.#blocks(generation, { gte: keys.blocks(generation), lte: keys.block(generation, seq), reverse: true });
   }
 
+  /** One that fails its checksum is left out, and its reader meets a gap. Its key may be as wrong as the rest of it. */
   async *#blocks(generation: string, range: Range): AsyncGenerator<Block> {
-    for await (const [key, value] of this.#kv.scan(range)) {
-      if (value === "damaged") throw new AfterseqError("damaged", `The block at ${key} fails its checksum.`);
-      yield parseBlock(generation, value);
-    }
+    for await (const [, value] of this.#kv.scan(range)) if (value !== "damaged") yield parseBlock(generation, value);
   }
-}
-
-export function readJson<S extends v.GenericSchema>(schema: S, value: Uint8Array): v.InferOutput<S> {
-  return parse(schema, JSON.parse(fromUtf8(value)), "stored value");
-}
-
-/** Stands for a session of which nothing trustworthy is left, so that it is listed as damaged rather than gone. */
-export function damagedRow(id: string, generation = "damaged"): StoredRow {
-  return { ...emptyRow({ id, generation, createdAt: 0 }), damagedAt: 1 };
-}
-
-function rowOf(id: string, value: Stored): StoredRow {
-  return value === "damaged" ? damagedRow(id) : readJson(StoredRow, value);
 }

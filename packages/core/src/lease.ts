@@ -1,5 +1,4 @@
 import type { Cursor } from "./cursor.ts";
-import type { Cancel } from "./runtime.ts";
 import type { AppendRequest } from "./source.ts";
 
 /** The right to run one session's agent, which one daemon has at a time. */
@@ -18,6 +17,4 @@ export interface Lease {
 export interface Leases {
   /** Undefined while a live daemon, this one included, holds it. */
   acquire(id: string, generation: string): Promise<Lease | undefined>;
-  /** Tells of each session that `acquire` refused, once it is worth asking again. */
-  onFree(listener: (id: string) => void): Cancel;
 }

@@ -34,7 +34,9 @@ export class JournalHost extends Host {
 export async function openJournal({ path, db }: JournalOptions): Promise<JournalHost> {
   if (path !== undefined && db === undefined) return openJournalAt(await locate(path), systemRuntime);
   if (path !== undefined || db === undefined) throw new AfterseqError("invalid", "Give a journal one of path and db.");
-  throw new AfterseqError("unsupported", "This build has no PostgreSQL store.");
+  const { PostgresStore } = await import("./postgres/postgres-store.ts");
+  const store = await PostgresStore.open(db, systemRuntime);
+  return new JournalHost(store, store.name, systemRuntime);
 }
 
 /** `openJournal`, with the store and the clock passed in. */

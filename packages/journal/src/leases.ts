@@ -1,17 +1,7 @@
 // A lease is a field of its session's row, so the commit that would write for a former holder is the one that finds
 // another epoch there. Clocks only decide when a holder is given up for dead, never what is written.
 
-import {
-  type AppendRequest,
-  type Cancel,
-  type Cursor,
-  hasCode,
-  type Lease,
-  type Leases,
-  Listeners,
-  type Runtime,
-  type StoredRow,
-} from "#core";
+import { type AppendRequest, type Cursor, hasCode, type Lease, type Leases, type Runtime, type StoredRow } from "#core";
 import { type Claim, checkNotFrozen, type Draft, holds } from "./draft.ts";
 import type { Write } from "./group-commit.ts";
 import { isShared, type SharedStore, type Store } from "./store.ts";
@@ -33,9 +23,6 @@ export class JournalLeases implements Leases {
   readonly #append: Append;
   readonly #holder: string;
   readonly #held = new Map<string, Held>();
-  /** The sessions that were refused, or are being asked for. */
-  readonly #wanted = new Set<string>();
-  readonly #freed = new Listeners<string>();
 
   constructor(store: Store | SharedStore, runtime: Runtime, write: Write, append: Append) {
     this.#store = store;
@@ -43,14 +30,11 @@ export class JournalLeases implements Leases {
     this.#write = write;
     this.#append = append;
     this.#holder = isShared(store) ? store.holder : runtime.newId();
-    if (isShared(store)) store.deaths.add(() => this.#freeAll());
     // If the store fails during the review, that is another reset.
     store.resets.add(() => void this.#review().catch(() => {}));
   }
 
   async acquire(id: string, generation: string): Promise<Lease | undefined> {
-    // Before looking, so that a release or a death in the meantime is not missed.
-    this.#wanted.add(id);
     const [seen] = await this.#store.rows([id]);
     const holder = seen?.lease?.holder;
     if (holder && (await this.#isAlive(id, holder))) return undefined;
@@ -63,11 +47,7 @@ export class JournalLeases implements Leases {
       return epoch;
     };
     const epoch = await this.#write({ id, bytes: 0, decide });
-    if (epoch === undefined) {
-      this.#wanted.add(id);
-      return undefined;
-    }
-    this.#wanted.delete(id);
+    if (epoch === undefined) return undefined;
     const held = { generation, epoch, over: new AbortController() };
     this.#held.set(id, held);
     return {
@@ -78,15 +58,10 @@ export class JournalLeases implements Leases {
     };
   }
 
-  onFree(listener: (id: string) => void): Cancel {
-    return this.#freed.add(listener);
-  }
-
   /** A session's row after a commit, this journal's or another's. */
   changed(id: string, row: StoredRow | null): void {
     const held = this.#held.get(id);
     if (held && !this.#stands(held, row)) this.#end(id, held);
-    if (!row?.lease?.holder && this.#wanted.delete(id) && row) this.#freed.emit(id);
   }
 
   close(): void {
@@ -121,16 +96,9 @@ export class JournalLeases implements Leases {
     this.#end(id, held);
   }
 
-  #freeAll(): void {
-    const ids = [...this.#wanted];
-    this.#wanted.clear();
-    for (const id of ids) this.#freed.emit(id);
-  }
-
   /** After a reset, any row may have changed unheard. */
   async #review(): Promise<void> {
     if (this.#store.failure) return;
-    this.#freeAll();
     const held = [...this.#held];
     const rows = await this.#store.rows(held.map(([id]) => id));
     held.forEach(([id, each], i) => {

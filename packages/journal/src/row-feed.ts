@@ -64,6 +64,8 @@ export class RowFeed {
 
   changed(id: string, row: StoredRow | null): void {
     if (this.#watchers.size > 0) this.#changed.set(id, row);
+    // An older change that is waiting out the pause would reach the next watcher, after its list.
+    else this.#changed.delete(id);
   }
 
   /** Reports what has changed: now, or at the end of the present pause. */

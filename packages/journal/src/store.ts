@@ -66,8 +66,6 @@ export interface SharedStore extends Records {
   readonly settings: SharedSettings;
   /** The other journals' commits, in order with this one's. Null for a session that was removed. */
   readonly changes: Listeners<ReadonlyMap<string, StoredRow | null>>;
-  /** Fires when a holder may have died. */
-  readonly deaths: Listeners;
   isAlive(holder: string): Promise<boolean>;
   /** May be out of date, which `commit` finds. `losses` counts the times that these writes have been decided in vain. */
   basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis>;

@@ -1,0 +1,38 @@
+import { type Block, limits, looseBlock, type Run, sameCursor } from "#core";
+import type { Piece } from "./store.ts";
+
+export const isRun = (piece: Piece): piece is Run => "json" in piece;
+export const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
+
+export type Group = Block | [Run, ...Run[]];
+
+export function blockOf(group: Group): Block {
+  return Array.isArray(group) ? looseBlock(group) : group;
+}
+
+export function blocksOf(pieces: readonly Piece[]): Block[] {
+  return [...grouped(pieces, 0, pieces.length)].map(blockOf);
+}
+
+/** Gathers neighbouring runs into groups that fit a block. */
+export function* grouped(pieces: readonly Piece[], from: number, to: number): Generator<Group> {
+  let runs: [Run, ...Run[]] | undefined;
+  let records = 0;
+  let chars = 0;
+  for (const piece of pieces.slice(from, to)) {
+    records += countOf(piece);
+    chars += isRun(piece) ? piece.json.length : 0;
+    // After a lost commit, neighbours are not consecutive.
+    const follows = runs && sameCursor((runs.at(-1) ?? runs[0]).end, piece.start);
+    if (runs && follows && isRun(piece) && records <= limits.blockRecords && chars <= limits.blockRawBytes) {
+      runs.push(piece);
+      continue;
+    }
+    if (runs) yield runs;
+    runs = isRun(piece) ? [piece] : undefined;
+    records = countOf(piece);
+    chars = isRun(piece) ? piece.json.length : 0;
+    if (!isRun(piece)) yield piece;
+  }
+  if (runs) yield runs;
+}

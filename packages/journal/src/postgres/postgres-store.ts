@@ -1,0 +1,313 @@
+// Several daemons write here at once. Each decides its commit on the heads that it last saw, and the database takes
+// each session's part only if its head is still that one. docs/scaling.md has the tables and the timings.
+
+import * as v from "valibot";
+import {
+  AfterseqError,
+  type Block,
+  type Cancel,
+  type Damage,
+  Listeners,
+  type Receipt,
+  type Runtime,
+  type StoredRow,
+  Verdict,
+  within,
+} from "#core";
+import { type Basis, type Change, type ReceiptKey, type SharedStore, sessionOf } from "../store.ts";
+import { blocksAfter, blocksThrough } from "./blocks.ts";
+import { CommitFeed, commitsKeptMs } from "./commit-feed.ts";
+import { commitStatement, type Expected } from "./commit-statement.ts";
+import { Database, isPassing, type Query } from "./database.ts";
+import { type Head, readHeads } from "./heads.ts";
+import { readReceipts, receiptsAfter } from "./receipts.ts";
+import { RollCall } from "./roll-call.ts";
+import { prepare } from "./schema.ts";
+import { Sealer } from "./sealer.ts";
+import { PostgresSettings } from "./settings.ts";
+
+const pollMs = 500;
+const beatMs = 1000;
+const mendMs = 200;
+const choresMs = 5000;
+/** How long a write waits for a database that has failed. Far less than the time that a commit's outcome is kept. */
+const patienceMs = 10_000;
+/** How long closing may spend on chores. */
+const partingMs = 3000;
+
+const trim = `
+  with daemons as (delete from afterseq.daemons where seen_at < now() - interval '1 hour')
+  delete from afterseq.commits where at < now() - interval '${commitsKeptMs} ms'`;
+const Tombstone = v.object({ verdict: v.pipe(v.string(), v.parseJson(), Verdict) });
+
+export class PostgresStore implements SharedStore {
+  hostId = "";
+  failure: AfterseqError | undefined;
+  readonly resets = new Listeners();
+  readonly settings: PostgresSettings;
+  readonly #database: Database;
+  readonly #runtime: Runtime;
+  readonly #feed = new CommitFeed();
+  readonly changes = this.#feed.changes;
+  readonly #rollCall: RollCall;
+  readonly #sealer: Sealer;
+  readonly #timers = new Set<Cancel>();
+  /** New at each reconnect, so that a commit from before, which may yet land, is heard of like another daemon's. */
+  #writer = "";
+  #commitCount = 0;
+  #basis: { expected: Expected; locked: boolean } = { expected: new Map(), locked: false };
+  #failedAt = 0;
+  #pollWaits = false;
+  #wantedRows: { ids: Set<string>; heads: Promise<Map<string, Head>> } | undefined;
+  #closed = false;
+
+  private constructor(database: Database, runtime: Runtime) {
+    this.#database = database;
+    this.#runtime = runtime;
+    this.settings = new PostgresSettings(database);
+    this.#rollCall = new RollCall(database.pulse, runtime);
+    this.#sealer = new Sealer(this.#read);
+  }
+
+  static async open(url: string, runtime: Runtime): Promise<PostgresStore> {
+    const database = new Database(url);
+    const store = new PostgresStore(database, runtime);
+    try {
+      await store.#connect();
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+    store.#start();
+    return store;
+  }
+
+  get name(): string {
+    return this.#database.name;
+  }
+
+  get holder(): string {
+    return this.#rollCall.holder;
+  }
+
+  isAlive(holder: string): Promise<boolean> {
+    return this.#rollCall.isAlive(holder);
+  }
+
+  /** From the database, so that they show every daemon's commits. The calls of one tick share a statement. */
+  async rows(ids: readonly string[]): Promise<(StoredRow | undefined)[]> {
+    if (!this.#wantedRows) {
+      const wanted = new Set<string>();
+      const heads = new Promise(setImmediate).then(() => {
+        this.#wantedRows = undefined;
+        return this.#currentHeads([...wanted]);
+      });
+      this.#wantedRows = { ids: wanted, heads };
+    }
+    for (const id of ids) this.#wantedRows.ids.add(id);
+    const heads = await this.#wantedRows.heads;
+    return ids.map((id) => heads.get(id)?.row);
+  }
+
+  /** While the database has failed, the last rows that it gave, so that watches go stale and do not end. */
+  async allRows(prefix: string): Promise<StoredRow[]> {
+    const list = (query: Query): Promise<Map<string, Head>> => this.#poll(query).then(() => this.#feed.list(query));
+    const heads = await (this.failure ? Promise.reject(this.failure) : this.#database.inTurn(list)).catch((error) =>
+      this.failure && this.#feed.listed ? this.#feed.listed : Promise.reject(error),
+    );
+    const rows: StoredRow[] = [];
+    for (const [id, { row }] of heads) if (id.startsWith(prefix)) rows.push(row);
+    return rows;
+  }
+
+  async tombstone(generation: string): Promise<Verdict | undefined> {
+    const text = "select verdict from afterseq.tombstones where generation = $1";
+    return (await this.#read(Tombstone, text, [generation]))[0]?.verdict;
+  }
+
+  receiptsAfter(generation: string, key: string, count: number): Promise<Receipt[]> {
+    return receiptsAfter(this.#read, generation, key, count);
+  }
+
+  blocksAfter(generation: string, seq: number): AsyncIterable<Block> {
+    return blocksAfter(this.#read, generation, seq);
+  }
+
+  blocksThrough(generation: string, seq: number): AsyncIterable<Block> {
+    return blocksThrough(this.#read, generation, seq);
+  }
+
+  async ready(): Promise<void> {
+    while (this.failure) {
+      const leftMs = this.#failedAt + patienceMs - this.#runtime.now();
+      if (leftMs <= 0 || leftMs > patienceMs) throw this.failure;
+      const mended = this.resets.until(() => (this.failure ? undefined : true));
+      await within(this.#runtime, leftMs, mended);
+    }
+  }
+
+  /** First what it remembers, then what is there, then that under a lock, so that a busier daemon cannot starve it. */
+  basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis> {
+    return this.#persistently(async (query) => {
+      const locked = losses > 1;
+      const known = ids.map((id) => (losses > 0 ? undefined : this.#feed.heads.get(id)));
+      const unknown = ids.filter((_, i) => !known[i]);
+      if (locked) await query(v.unknown(), "begin");
+      const read = await this.#feed.refresh(query, unknown, locked);
+      const heads = ids.map((id, i) => known[i] ?? read.get(id));
+      this.#basis = { expected: new Map(ids.map((id, i) => [id, heads[i]?.stamp ?? null])), locked };
+      // After the heads: a receipt that is missed here came with a newer head, which the commit then finds.
+      return [heads.map((head) => head?.row), await readReceipts(query, keys)];
+    });
+  }
+
+  commit(changes: readonly Change[]): Promise<ReadonlySet<string>> {
+    const { expected, locked } = this.#basis;
+    const writer = this.#writer;
+    const stamp = `${writer}.${(++this.#commitCount).toString(36)}`;
+    const send = commitStatement(stamp, writer, expected, changes);
+    return this.#persistently(async (query) => {
+      const lost = await send(query);
+      if (locked) await query(v.unknown(), "commit");
+      for (const change of changes) {
+        const id = sessionOf(change);
+        if (lost.has(id)) continue;
+        this.#feed.set(id, change.kind === "remove" ? undefined : { stamp, row: change.row });
+        this.#sealer.committed(change);
+      }
+      // It may have landed before a reconnect, and others' commits after it.
+      if (writer !== this.#writer) this.#feed.doubt(expected.keys());
+      if (changes.length > 0 && !this.#rollCall.alone) this.#database.notify();
+      return lost;
+    });
+  }
+
+  async audit(): Promise<Damage[]> {
+    return [];
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const cancel of this.#timers) cancel();
+    const part = async (): Promise<void> => {
+      await this.#rollCall.leave();
+      if (this.#rollCall.alone) await this.#sealer.sweep(0);
+    };
+    // Neither is needed: the others find a daemon dead, and the next one sweeps.
+    if (!this.failure) await within(this.#runtime, partingMs, part()).catch(() => {});
+    this.#sealer.stop();
+    await this.#database.close();
+  }
+
+  readonly #read: Query = (...statement) =>
+    this.failure ? Promise.reject(this.failure) : this.#database.query(...statement);
+
+  async #currentHeads(ids: string[]): Promise<Map<string, Head>> {
+    const before = ids.map((id) => this.#feed.heads.get(id)?.row);
+    const heads = await readHeads(this.#read, ids);
+    const wentBack = before.some((old) => {
+      const row = old && heads.get(old.id)?.row;
+      return row && row.generation === old.generation && row.moves === old.moves && row.lastSeq < old.lastSeq;
+    });
+    if (wentBack) this.#fail(new AfterseqError("storage", `The database at ${this.name} has gone back in time.`));
+    return heads;
+  }
+
+  /** Runs `work` in the writer's turn, and again if the database fails under it and is soon back. */
+  async #persistently<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    const start = this.#runtime.now();
+    for (;;) {
+      try {
+        return await this.#database.inTurn(work);
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        await this.ready();
+        if (Math.abs(this.#runtime.now() - start) > commitsKeptMs / 2) throw error;
+      }
+    }
+  }
+
+  async #connect(): Promise<void> {
+    const database = this.#database;
+    this.hostId = await prepare(database.query, database.name, this.#runtime);
+    await this.#rollCall.beat();
+    await database.inTurn(async (query) => {
+      this.#writer = this.#runtime.newId();
+      this.#feed.restart();
+      await this.#feed.poll(query, this.#writer);
+      await this.settings.load(query);
+    });
+    // Tells the others that they are no longer alone.
+    database.notify();
+  }
+
+  #start(): void {
+    const database = this.#database;
+    database.failures.add((error) => this.#fail(error));
+    this.#feed.lost.add(() => this.resets.emit());
+    database.notified.add(() => {
+      this.#pollSoon();
+      if (this.#rollCall.alone && !this.#closed) this.#rollCall.beat().catch(() => {});
+    });
+    this.#every(pollMs, async () => this.#pollSoon());
+    this.#every(beatMs, () => this.#rollCall.beat());
+    this.#every(choresMs, async () => this.#rollCall.first && this.#read(v.unknown(), trim));
+    this.#every(choresMs, async () => this.#rollCall.first && this.#sealer.sweep(choresMs));
+  }
+
+  async #poll(query: Query): Promise<void> {
+    if ((await this.#feed.poll(query, this.#writer)) !== this.settings.version) await this.settings.load(query);
+  }
+
+  #pollSoon(): void {
+    if (this.#pollWaits || this.failure || this.#closed) return;
+    this.#pollWaits = true;
+    const poll = (query: Query): Promise<void> => {
+      this.#pollWaits = false;
+      return this.#poll(query);
+    };
+    this.#database.inTurn(poll).catch(() => {
+      this.#pollWaits = false;
+    });
+  }
+
+  #fail(error: AfterseqError): void {
+    if (this.failure || this.#closed) return;
+    this.failure = error;
+    this.#failedAt = this.#runtime.now();
+    this.#mend(0);
+    this.resets.emit();
+  }
+
+  #mend(delayMs: number): void {
+    this.#database.cut();
+    this.#after(delayMs, async () => {
+      try {
+        this.#rollCall.reconnected();
+        await this.#connect();
+        this.failure = undefined;
+      } catch (error) {
+        this.failure = AfterseqError.from(error, "storage");
+        return this.#mend(Math.min(delayMs + mendMs, beatMs));
+      }
+      this.resets.emit();
+    });
+  }
+
+  /** A failure of `work` is the database's, which `#fail` has heard of. */
+  #every(delayMs: number, work: () => Promise<unknown>): void {
+    this.#after(delayMs, async () => {
+      if (!this.failure) await work().catch(() => {});
+      this.#every(delayMs, work);
+    });
+  }
+
+  #after(delayMs: number, run: () => Promise<void>): void {
+    if (this.#closed) return;
+    const cancel = this.#runtime.after(delayMs, () => {
+      this.#timers.delete(cancel);
+      void run();
+    });
+    this.#timers.add(cancel);
+  }
+}

@@ -4,9 +4,8 @@ import { asChatEvent, type ChatEvent, ContentBlock, noTokens, withUsage } from "
 import type { SessionRecord } from "../event.ts";
 import { formatBytes } from "../limits.ts";
 import type { MessageItem, ToolItem, TranscriptItem } from "./item.ts";
-import { restoreUpdate, withoutMissing } from "./tool-output.ts";
+import { ToolOutputs } from "./tool-output.ts";
 
-type Update = ChatEvent<"agent.update">["update"];
 type Place = Pick<TranscriptItem, "seq" | "at" | "subagent">;
 
 const roles = new Map<string, MessageItem["role"]>([
@@ -39,7 +38,7 @@ export class Transcript {
   queued: readonly MessageItem[] = [];
   /** Where in `items` each tool call, request and plan is. */
   readonly #places = new Map<string, number>();
-  readonly #lastToolUpdates = new Map<string, Update>();
+  readonly #toolOutputs = new ToolOutputs();
   /** The message that further chunks go to, for the agent and for each subagent. */
   readonly #streams = new Map<string | undefined, { index: number; messageId: unknown }>();
   #turnTokens = noTokens;
@@ -55,7 +54,7 @@ export class Transcript {
       this.#addKnown(known, place);
     } else if (event.type === stubType && typeof event.bytes === "number") {
       const text = `An event of ${formatBytes(event.bytes)} is too big for this copy. Its host has it.`;
-      this.#push({ ...place, kind: "notice", level: "info", text });
+      this.#push({ ...place, kind: "notice", level: "info", text, stub: true });
     } else {
       const text = typeof event.text === "string" ? event.text : undefined;
       this.#push({ ...place, kind: "event", type: event.type, text, event });
@@ -172,9 +171,7 @@ export class Transcript {
 
   #addToolUpdate(toolCallId: string, event: ChatEvent<"agent.update">, place: Place): void {
     const key = `tool ${toolCallId}`;
-    const restored = restoreUpdate(event, this.#lastToolUpdates.get(key));
-    this.#lastToolUpdates.set(key, restored);
-    const update = event.extends ? withoutMissing(restored) : restored;
+    const update = this.#toolOutputs.restore(event);
     // Some agents number their calls anew in each turn, so a finished call is not taken up again by a new one.
     const found = this.#get(key);
     const restarts =

@@ -70,6 +70,8 @@ export interface NoticeItem extends Placed {
   readonly text: string;
   /** More than a reader wants at first, such as a compaction's summary. */
   readonly detail?: string | undefined;
+  /** It stands for an event that a view's `loadStub` can fetch. */
+  readonly stub?: true;
 }
 
 /** An event or an ACP update that has no drawing of its own. */

@@ -1,0 +1,31 @@
+import { type ComponentType, type ReactNode, useEffect } from "react";
+import { useValue, Value } from "./state/value.ts";
+
+type Parts = typeof import("./deferred-parts.ts");
+
+const parts = new Value<Parts | undefined>(undefined);
+
+function load(): void {
+  void import("./deferred-parts.ts").then((loaded) => parts.set(loaded));
+}
+
+// Unasked too, so that a tab has all of its version before an update replaces the files.
+setTimeout(load, 2000);
+
+/** Unlike `React.lazy`, this draws as soon as the code is there, with no fallback held on the screen. */
+function deferred<P extends object>(pick: (parts: Parts) => ComponentType<P>): ComponentType<P> {
+  return function Deferred(props: P): ReactNode {
+    const loaded = useValue(parts);
+    useEffect(load, []);
+    const Part = loaded && pick(loaded);
+    return Part && <Part {...props} />;
+  };
+}
+
+export const Diff = deferred((all) => all.Diff);
+export const DiffCounts = deferred((all) => all.DiffCounts);
+export const Fork = deferred((all) => all.Fork);
+export const NewChat = deferred((all) => all.NewChat);
+export const Search = deferred((all) => all.Search);
+export const Setup = deferred((all) => all.Setup);
+export const Usage = deferred((all) => all.Usage);

@@ -1,0 +1,121 @@
+import { type ReactNode, useState } from "react";
+import type { AppDialog } from "../app.tsx";
+import { FormDialog } from "../controls/dialog.tsx";
+import { Icon, IconButton } from "../controls/icon.tsx";
+import { Menu, moveFocus } from "../controls/menu.tsx";
+import { Problem } from "../controls/problem.tsx";
+import { useAction } from "../state/action.ts";
+import { canNotify, notifying, switchNotifying, useAttention } from "../state/attention.ts";
+import { allows } from "../state/daemon.ts";
+import { usePane } from "../state/pane.ts";
+import { go, hrefOf } from "../state/route.ts";
+import { outdated } from "../state/shell.ts";
+import { signOut } from "../state/sign-in.ts";
+import { switchTheme } from "../state/theme.ts";
+import { useValue } from "../state/value.ts";
+import { plural } from "../text/labels.ts";
+import { ChatList } from "./chat-list.tsx";
+
+interface SidebarProps {
+  /** The address of the chat on the screen. */
+  shown: string | undefined;
+  onDialog: (dialog: AppDialog) => void;
+}
+
+export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
+  const { mux, daemon } = usePane();
+  const rows = useValue(mux.rows());
+  const facts = useValue(daemon.facts);
+  const notifies = useValue(notifying);
+  const [leaving, setLeaving] = useState(false);
+  const action = useAction();
+  useAttention(rows, shown);
+  return (
+    <nav
+      className="sidebar"
+      aria-label="Chats"
+      data-empty={rows.length === 0}
+      onKeyDown={(event) => event.target instanceof HTMLAnchorElement && moveFocus(event, ".search-link, .chat-link")}
+    >
+      <div className="sidebar-head">
+        <a className="brand" href={hrefOf({ screen: "home" })}>
+          <img src="icon.svg" alt="" />
+          afterseq
+        </a>
+        {allows(facts, "prompt") && <IconButton icon="plus" label="New chat" onClick={() => onDialog("new")} />}
+        <Menu
+          label="Pane menu"
+          items={[
+            { icon: "chart", label: "Usage", run: () => go({ screen: "usage" }) },
+            allows(facts, "owner") && {
+              icon: "machine",
+              label: "Add chats, machines, agents",
+              run: () => go({ screen: "setup" }),
+            },
+            canNotify && {
+              icon: "bell",
+              label: notifies ? "Turn notifications off" : "Notify me when a chat waits",
+              run: () => action.run(switchNotifying),
+            },
+            { icon: "moon", label: "Switch light and dark", run: switchTheme },
+            { icon: "keys", label: "Keyboard shortcuts", run: () => onDialog("shortcuts") },
+            { icon: "leave", label: "Sign out", run: () => setLeaving(true) },
+          ]}
+        />
+      </div>
+      <a className="search-link" href={hrefOf({ screen: "search", text: "" })}>
+        <Icon name="search" />
+        Search
+        <kbd>/</kbd>
+      </a>
+      <Problem text={action.error} />
+      <div className="chat-list">
+        <ChatList rows={rows} shown={shown} />
+      </div>
+      <LinkNote />
+      {leaving && <SignOut onClose={() => setLeaving(false)} />}
+    </nav>
+  );
+}
+
+/** What there is to say of the pane itself. */
+function LinkNote(): ReactNode {
+  const { mux, daemon } = usePane();
+  const [link] = useValue(mux.peers());
+  const { grant } = useValue(daemon.facts);
+  if (useValue(outdated)) {
+    return (
+      <p className="sidebar-note" role="status">
+        A new version is ready.{" "}
+        <button type="button" className="link" onClick={() => location.reload()}>
+          Reload
+        </button>
+      </p>
+    );
+  }
+  const notes = [
+    link?.state === "incompatible" && link.error?.message,
+    link?.state === "unreachable" && "The daemon is out of reach. These are this browser's copies.",
+    grant?.scope === "read" && "This sign-in can only read.",
+    grant?.workspace && `Workspace ${grant.workspace}.`,
+    grant?.peers === false && !grant.workspace && "This machine's own chats. To see its peers' too, run afterseq open.",
+  ];
+  const note = notes.find(Boolean);
+  return (
+    note && (
+      <p className="sidebar-note" role="status">
+        {note}
+      </p>
+    )
+  );
+}
+
+function SignOut({ onClose }: { onClose: () => void }): ReactNode {
+  const unsent = useValue(usePane().tabs.outbox).length;
+  return (
+    <FormDialog title="Sign out?" verb="Sign out" danger onClose={onClose} onSubmit={async () => signOut()}>
+      <p>This removes the token, the copies and the drafts from this browser. The chats stay on their machines.</p>
+      {unsent > 0 && <Problem text={`${plural(unsent, "prompt")} not yet sent may be lost.`} />}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,36 @@
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/list.css";
+import "./styles/chat.css";
+import "./styles/entries.css";
+import "./styles/text.css";
+import "./styles/screens.css";
+import { messageOf } from "afterseq/client";
+import { createRoot } from "react-dom/client";
+import { App } from "./app.tsx";
+import { SignIn } from "./screens/sign-in.tsx";
+import { openPane, PaneContext } from "./state/pane.ts";
+import { keepShell } from "./state/shell.ts";
+import { forget, takeLink } from "./state/sign-in.ts";
+import { applyTheme } from "./state/theme.ts";
+
+const link = takeLink();
+applyTheme();
+const root = createRoot(document.getElementById("pane") ?? document.body);
+
+if (link === null) {
+  forget();
+  root.render(<SignIn />);
+} else {
+  openPane(link).then(
+    (pane) => {
+      root.render(
+        <PaneContext value={pane}>
+          <App />
+        </PaneContext>,
+      );
+      keepShell(pane.daemon.linked);
+    },
+    (error) => root.render(<SignIn problem={messageOf(error)} />),
+  );
+}

@@ -5,5 +5,6 @@ export * from "./retention.ts";
 export * from "./router.ts";
 export * from "./serve.ts";
 export * from "./socket/connection.ts";
+export * from "./stdio.ts";
 export * from "./token.ts";
 export * from "./tokens.ts";

@@ -4,8 +4,10 @@ import {
   Count,
   Freshness,
   formatCursor,
+  type Host,
   hasCode,
   isObject,
+  parse,
   type Source,
   sumUsage,
   Tokens,
@@ -60,13 +62,15 @@ export interface MessagesOptions extends ChatRange {
 }
 
 /** A chat as prompts and replies, with each reply's tokens and cost. */
-export async function readMessages(source: Source, address: string, options: MessagesOptions = {}): Promise<Messages> {
+export async function readMessages(host: Host, address: string, options: MessagesOptions = {}): Promise<Messages> {
+  const { source } = host;
+  parse(v.optional(v.pipe(Count, v.minValue(1))), options.lastTurns, "lastTurns");
   return messagesOf(source, await readChat(source, address, options), options.binary);
 }
 
 export async function messagesOf(source: Source, chat: Chat, binary: MessagesOptions["binary"]): Promise<Messages> {
   const { address, generation, freshness, syncedAt } = chat.row;
-  const messages = group(new Transcript(chat.records).items);
+  const messages = groupMessages(new Transcript(chat.records).items);
   price(messages, await modelCalls(source, chat));
   const hasMore = chat.start.seq > 0;
   return {
@@ -82,7 +86,7 @@ export async function messagesOf(source: Source, chat: Chat, binary: MessagesOpt
   };
 }
 
-function group(items: readonly TranscriptItem[]): Message[] {
+export function groupMessages(items: readonly TranscriptItem[]): Message[] {
   const messages: Message[] = [];
   let promptId: string | null = null;
   let reply: Message | undefined;

@@ -8,17 +8,21 @@ import {
   type CallOutput,
   type Cancel,
   everyWorkspace,
+  Host,
   hasCode,
   headOf,
   inWorkspace,
+  parse,
   RetentionPolicy,
   type Row,
   type Runtime,
   type Source,
+  systemRuntime,
   workspaceOf,
   wrapSource,
 } from "#core";
-import type { Kept } from "./kept.ts";
+import { inMemory, type Kept } from "./kept.ts";
+import { sourceOf } from "./serve.ts";
 
 export const SavedPolicies = v.array(RetentionPolicy);
 export type SavedPolicies = v.InferOutput<typeof SavedPolicies>;
@@ -56,6 +60,33 @@ export function turnCap(policies: readonly RetentionPolicy[], id: string): { gro
 function expired(rows: readonly Row[], { idleMs = Infinity, maxSessions = Infinity }: Bounds, now: number): Row[] {
   const busy = (row: Row): boolean => row.promptId !== null || row.queuedCount > 0 || row.requests.length > 0;
   return rows.filter((row, rank) => (rank >= maxSessions || now - row.updatedAt > idleMs) && !row.pinned && !busy(row));
+}
+
+export interface RetentionOptions {
+  /** The runner if there is one, or else the journal. Closing the retention leaves it open. */
+  source: Host | Source;
+  /** Running turns are bounded by the runner's `cap`. */
+  policies: Omit<RetentionPolicy, "maxRunning">[];
+  /** Hears why a sweep failed. The next one tries again. */
+  onError?: ((error: AfterseqError) => void) | undefined;
+}
+
+/** The source, kept within `policies`. Use it in the source's place, so that it hears of new sessions. */
+export function openRetention({ source, policies, onError = () => {} }: RetentionOptions): Host {
+  const kept = inMemory(
+    parse(v.array(v.strictObject(v.omit(RetentionPolicy, ["maxRunning"]).entries)), policies, "policies"),
+  );
+  const retention = new Retention(sourceOf(source), kept, systemRuntime, onError);
+  const call = answering(
+    {
+      "retention.set"(input) {
+        if (!input.maxRunning) return retention.source.call("retention.set", input);
+        throw new AfterseqError("unsupported", "In the library, running turns are bounded by the runner's `cap`.");
+      },
+    },
+    retention.source.call,
+  );
+  return new Host(wrapSource(retention.source, { call }), () => retention.close());
 }
 
 /** Deletes a host's own sessions by idle time and by count. With no policy it does nothing at all. */

@@ -1,5 +1,14 @@
 import { type Command, Option } from "commander";
-import { AfterseqError, everyWorkspace, isLoopback, type RetentionPolicy, type TokenInfo } from "#core";
+import {
+  AfterseqError,
+  everyWorkspace,
+  Grant,
+  isLoopback,
+  parse,
+  type RetentionPolicy,
+  type Source,
+  type TokenInfo,
+} from "#core";
 import { type AddCommands, command } from "../command.ts";
 import type { Context } from "../context.ts";
 import { table } from "../terminal/table.ts";
@@ -9,7 +18,39 @@ import { formatDuration, formatTime, parseDuration } from "../terminal/time.ts";
 export const frontCommands: AddCommands = (program, context) => {
   tokenCommands(command(program, "token", "make, list and revoke tokens", "token ls"), context);
   retentionCommands(command(program, "retention", "bound what a host keeps and runs", "retention ls"), context);
+
+  const workspace = ["--workspace <name>", "reach only this workspace's sessions"] as const;
+  command(
+    program,
+    "mcp",
+    "speak MCP on stdio, so that an agent can run and read other agents",
+    "claude mcp add afterseq -- afterseq mcp",
+  )
+    .option(...workspace)
+    .action(async (flags: { workspace?: string }) => {
+      const { serveMcp } = await import("#server");
+      await (await serveMcp({ source: await promptingSource(context, flags.workspace) })).closed;
+    });
+
+  command(program, "acp", "speak ACP on stdio, so that an editor can open any chat", "acp --peer vm --agent claude")
+    .option("--peer <name>", "start new chats on this peer")
+    .option("--agent <name>", "the agent of new chats (default: the only one)")
+    .option("--wake", "let a prompt resume a machine that is paused")
+    .option(...workspace)
+    .action(
+      async ({ workspace, ...options }: { peer?: string; agent?: string; wake?: boolean; workspace?: string }) => {
+        const { serveAcp } = await import("#server");
+        await (await serveAcp({ ...options, source: await promptingSource(context, workspace) })).closed;
+      },
+    );
 };
+
+/** No more than an editor or an agent has use for. */
+async function promptingSource(context: Context, workspace: string | undefined): Promise<Source> {
+  const grant = parse(Grant, { scope: "prompt", peers: workspace === undefined, workspace }, "option");
+  const [{ restrict }, { source }] = await Promise.all([import("#server"), context.connect()]);
+  return restrict(source, grant);
+}
 
 interface TokenFlags {
   scope: "read" | "prompt" | "write";

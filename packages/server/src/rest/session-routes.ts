@@ -72,7 +72,7 @@ export const sessionRoutes: Route[] = [
       output: Messages,
     },
     async ({ host, subject, query: { cursor, ...options } }) => ({
-      body: await readMessages(host.source, subject, { ...options, before: cursor }),
+      body: await readMessages(host, subject, { ...options, before: cursor }),
     }),
   ),
   route(

@@ -1,1 +1,29 @@
-export {};
+import { answering, Host, wrapSource } from "#core";
+import { Insights } from "#insights";
+import { route } from "#server";
+import { locate } from "#store";
+
+export type { Gap, ModelCall, SearchHit, SearchResult, UsageReport, UsageTotals, UsageTurn } from "#core";
+export { sumUsage } from "#core";
+
+export interface InsightsOptions {
+  /** A journal or a mux. */
+  source: Host;
+  /** With a journal as `source`: a mux whose copies are covered too. */
+  mux?: Host | undefined;
+  /** The folder for the search index and the usage rollups. It is created if need be. */
+  path: string;
+}
+
+/**
+ * `source`, with `search` and `usage`. Delete sessions through it, so that their figures are taken first. Closing it
+ * leaves `source` open.
+ */
+export async function openInsights({ source, mux, path }: InsightsOptions): Promise<Host> {
+  const routed = mux ? route(source.source, mux.source) : source.source;
+  const insights = new Insights(routed, () => locate(path));
+  await insights.open();
+  insights.start();
+  const guarded = insights.guard(routed);
+  return new Host(wrapSource(guarded, { call: answering(insights.calls, guarded.call) }), () => insights.close());
+}

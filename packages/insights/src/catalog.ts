@@ -1,0 +1,167 @@
+// The insights store. All of it is derived, and none of it is chat text.
+//
+//   format                   absent while a rebuild is under way
+//   chat/KEY                 how far a chat has been read, and its rollup
+//   segment/KEY/INDEX        a search filter
+//   log/KEY/FIRST-LAST       a chat's turns and usage reports
+//   call/ID                  the chats that hold one model call
+
+import { createHash } from "node:crypto";
+import { type Cursor, fromUtf8, type Row, startOf } from "#core";
+import { KeyValue, type Location, numberKey, putJson, under, type Write } from "#store";
+import type { SegmentStart } from "./search/segment.ts";
+import type { Bucket } from "./usage/ledger.ts";
+
+const formatVersion = 1;
+
+/** The part of a chat that has filters: from `afterSeq` to the chat's `end`. */
+export interface Index {
+  afterSeq: number;
+  firstSegment: number;
+  open: SegmentStart;
+  /** Whether a stub stood in for an event. */
+  stubbed: boolean;
+}
+
+/** One generation of a session at one address. */
+export interface Chat {
+  readonly key: string;
+  readonly address: string;
+  readonly createdAt: number;
+  agent: string | null;
+  /** How far it has been read. */
+  end: Cursor;
+  /** Its log has every record up to here. */
+  wholeSeq: number;
+  /** The earliest record that was ever read. */
+  firstSeq: number;
+  readAt: number;
+  /** Deleted, or moved away. Only its usage remains. */
+  gone: boolean;
+  index: Index | null;
+  readonly buckets: Map<string, Bucket>;
+}
+
+/** Something in the store fails its checksum or is missing. A rebuild mends it. */
+export class StoreDamage extends Error {}
+
+export const segmentsOf = ({ key }: Chat): string => `segment/${key}/`;
+export const segmentKey = (chat: Chat, index: number): string => segmentsOf(chat) + numberKey(index);
+
+export function chatKey({ address, generation }: Row): string {
+  return createHash("sha256").update(`${generation} ${address}`).digest("hex").slice(0, 20);
+}
+
+/** The store, and the chats in it. They are changed in memory and then saved: after a failed save, open it anew. */
+export class Catalog {
+  /** By key. */
+  readonly chats = new Map<string, Chat>();
+  /** Those that are not gone, by address. */
+  readonly present = new Map<string, Chat>();
+  /** Whether it has to be rebuilt before it is used. */
+  broken = false;
+  readonly store: KeyValue;
+  #saving: Promise<void> = Promise.resolve();
+
+  private constructor(store: KeyValue) {
+    this.store = store;
+  }
+
+  static async open(location: Location): Promise<Catalog> {
+    const catalog = new Catalog(await KeyValue.open(location));
+    try {
+      await catalog.#load();
+      return catalog;
+    } catch (error) {
+      await catalog.store.close();
+      throw error;
+    }
+  }
+
+  async #load(): Promise<void> {
+    const [format] = await this.store.get(["format"]);
+    this.broken = !(format instanceof Uint8Array) || decode(format) !== formatVersion;
+    for await (const [key, value] of this.store.scan(under("chat/"))) {
+      if (value === "damaged") {
+        this.broken = true;
+        await this.store.write(
+          [
+            { type: "del", key: "format" },
+            { type: "del", key },
+          ],
+          { sync: false },
+        );
+        continue;
+      }
+      const stored = decode<Omit<Chat, "buckets"> & { buckets: [string, Bucket][] }>(value);
+      const chat = { ...stored, buckets: new Map(stored.buckets) };
+      this.chats.set(chat.key, chat);
+      if (!chat.gone) this.present.set(chat.address, chat);
+    }
+  }
+
+  /** The chat for a row. One that was gone may be back, after a restore or a move. */
+  admit(row: Row): Chat {
+    const { address, generation, createdAt, agent } = row;
+    const key = chatKey(row);
+    const unread = { end: startOf(generation), wholeSeq: 0, firstSeq: 0, readAt: 0, index: null, buckets: new Map() };
+    const chat = this.chats.get(key) ?? { key, address, createdAt, agent, gone: false, ...unread };
+    chat.gone = false;
+    this.chats.set(key, chat);
+    this.present.set(address, chat);
+    return chat;
+  }
+
+  async retire(chat: Chat): Promise<void> {
+    chat.gone = true;
+    this.present.delete(chat.address);
+    await this.save([chat]);
+  }
+
+  async remove(chat: Chat): Promise<void> {
+    this.chats.delete(chat.key);
+    this.present.delete(chat.address);
+    await this.save([], [{ type: "del", key: `chat/${chat.key}` }]);
+  }
+
+  /** All or none. */
+  save(chats: Iterable<Chat>, writes: readonly Write[] = [], sync = false): Promise<void> {
+    const states = [...chats].map((chat) => putJson(`chat/${chat.key}`, { ...chat, buckets: [...chat.buckets] }));
+    this.#saving = this.store.write([...writes, ...states], { sync });
+    return this.#saving;
+  }
+
+  async markBroken(broken: boolean, sync = false): Promise<void> {
+    this.broken = broken;
+    await this.save([], [broken ? { type: "del", key: "format" } : putJson("format", formatVersion)], sync);
+  }
+
+  /** Sees everything that has been changed in memory. */
+  async get(keys: string[]): Promise<(Uint8Array | undefined)[]> {
+    await this.#saving;
+    return (await this.store.get(keys)).map((value) => {
+      if (value === "damaged") throw new StoreDamage("An entry of the insights store fails its checksum.");
+      return value;
+    });
+  }
+
+  async *scan(prefix: string): AsyncGenerator<[key: string, value: Uint8Array | "damaged"]> {
+    await this.#saving;
+    yield* this.store.scan(under(prefix));
+  }
+
+  async clear(prefix: string): Promise<void> {
+    let writes: Write[] = [];
+    for await (const [key] of this.scan(prefix)) {
+      if (writes.push({ type: "del", key }) < 1000) continue;
+      await this.save([], writes);
+      writes = [];
+    }
+    if (writes.length > 0) await this.save([], writes);
+  }
+}
+
+/** What `putJson` stored. Its checksum vouches for its shape. */
+export function decode<T>(value: Uint8Array): T {
+  return JSON.parse(fromUtf8(value));
+}

@@ -1,0 +1,223 @@
+import PQueue from "p-queue";
+import {
+  AfterseqError,
+  addressOf,
+  type CallHandlers,
+  type CallInput,
+  type CallOutput,
+  messageOf,
+  notFound,
+  type Reach,
+  type Row,
+  rescuedPeer,
+  type Source,
+  splitAddress,
+  wrapSource,
+} from "#core";
+import type { Location } from "#store";
+import { Catalog, type Chat, StoreDamage } from "./catalog.ts";
+import { Intake } from "./intake.ts";
+import { heldOf } from "./reading.ts";
+import { Query } from "./search/query.ts";
+import { Search } from "./search/search.ts";
+import { prefixOf, type Sight, within } from "./sight.ts";
+import { Upkeep } from "./upkeep.ts";
+import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.ts";
+
+/** The calls after which a session's records are no longer here to be read. */
+const partings = new Set(["remove", "move"]);
+
+const isRescued = (address: string): boolean => splitAddress(address).peer === rescuedPeer;
+
+/** Search and usage over a Source. Its store is opened when first needed, and every answer first catches up. */
+export class Insights {
+  readonly #source: Source;
+  readonly #locate: () => Promise<Location>;
+  readonly #log: (message: string) => void;
+  readonly #upkeep: Upkeep;
+  /** Whatever changes the store goes through here. */
+  readonly #writer = new PQueue({ concurrency: 1 });
+  #opening: Promise<Intake> | undefined;
+  #closed = false;
+
+  constructor(source: Source, locate: () => Promise<Location>, log: (message: string) => void = () => {}) {
+    this.#source = source;
+    this.#locate = locate;
+    this.#log = log;
+    this.#upkeep = new Upkeep(source, {
+      refresh: (address, row) =>
+        this.#using(async (intake) => {
+          if (row && intake.isCurrent(row, await heldOf(source, row))) return;
+          await this.#refresh(intake, address, row ?? undefined);
+        }),
+      known: () => this.#using(async ({ catalog }) => catalog.present.keys()),
+      tidy: () => this.#using(({ segments }) => this.#writer.add(() => segments.scrub())),
+      failed: (error) => log(`Search and usage are behind: ${messageOf(error)}`),
+    });
+  }
+
+  readonly calls: CallHandlers = {
+    search: (input) => this.#search(input),
+    usage: (input) => this.#usage(input),
+    "usage.calls": (input) => this.#modelCalls(input),
+    "insights.rebuild": () =>
+      this.#answer(async (intake) => {
+        intake.catalog.broken = true;
+        await this.#using((mended) => this.#catchUp(mended, "", () => true));
+        return null;
+      }),
+  };
+
+  /** Opens the store now, so that a folder that cannot be used is known at once. */
+  async open(): Promise<void> {
+    await this.#open();
+  }
+
+  /** Starts reading chats in the background. */
+  start(): void {
+    this.#upkeep.start();
+  }
+
+  /** `source`, with a session's figures taken before it is deleted or moved through it. */
+  guard(source: Source): Source {
+    return wrapSource(source, {
+      call: async (name, input) => {
+        const address = partings.has(name) ? addressOf(input) : undefined;
+        // Deleting may be how a full disk is mended, so it goes ahead whatever happens here.
+        if (address !== undefined) await this.#keep(address).catch((error) => this.#log(messageOf(error)));
+        return source.call(name, input);
+      },
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#upkeep.close();
+    await this.#writer.onIdle();
+    await (await this.#opening?.catch(() => undefined))?.catalog.store.close();
+  }
+
+  #keep(address: string): Promise<void> {
+    return this.#answer(async (intake) => {
+      await this.#refresh(intake, address);
+      const chat = intake.catalog.present.get(address);
+      if (chat && chat.buckets.size > 0) await this.#writer.add(() => intake.catalog.save([chat], [], true));
+    });
+  }
+
+  async #search(input: CallInput<"search">): Promise<CallOutput<"search">> {
+    const query = new Query(input.text);
+    return this.#answer(async (intake) => {
+      const sights = await this.#sights(intake, input);
+      const parts = { source: this.#source, segments: intake.segments, pause: () => this.#pause() };
+      return new Search(parts, query).run(sights, input);
+    });
+  }
+
+  async #usage(input: CallInput<"usage">): Promise<CallOutput<"usage">> {
+    const period = new Period(input);
+    const inReach = within(input);
+    const competes = ({ address }: Chat): boolean => inReach(address);
+    return this.#answer(async (intake) => {
+      // Any other chat may hold the same calls, so even one session's figures need them all.
+      const sights = await this.#catchUp(intake, prefixOf(input), (address) => inReach(address) && !isRescued(address));
+      if (intake.catalog.broken) throw new StoreDamage("The rollups are being rebuilt.");
+      const gone = [...intake.catalog.chats.values()].filter((chat) => chat.gone && competes(chat));
+      const accounts = accountsOf(sights, gone);
+      if (input.address === undefined) return summarize(accounts, input, period);
+      const account = accounts.find(({ address }) => address === input.address);
+      if (account) {
+        return { ...summarize([account], input, period), ...(await turnsOf(intake.ledger, account, period, competes)) };
+      }
+      if (!isRescued(input.address) || !inReach(input.address)) throw notFound(input.address);
+      throw new AfterseqError("invalid", `"${input.address}" is a rescued copy, and usage leaves those out.`);
+    });
+  }
+
+  #modelCalls({ address, afterSeq = 0 }: CallInput<"usage.calls">): Promise<CallOutput<"usage.calls">> {
+    return this.#answer(async (intake) => {
+      const [sight] = await this.#sights(intake, { address });
+      if (!sight) throw notFound(address);
+      const log = await intake.ledger.log(sight.chat ? [sight.chat] : []);
+      return { generation: sight.row.generation, calls: await callsOf(log, afterSeq) };
+    });
+  }
+
+  /** The sessions in a reach, or the one at `address`, which must exist. */
+  async #sights(intake: Intake, { address, ...reach }: Reach & { address?: string | undefined }): Promise<Sight[]> {
+    const inReach = within(reach);
+    if (address === undefined) return this.#catchUp(intake, prefixOf(reach), inReach);
+    const sights = await this.#catchUp(intake, address, (other) => other === address && inReach(other));
+    if (sights.length === 0) throw notFound(address);
+    return sights;
+  }
+
+  /** Reads what is new at the wanted addresses, which all start with `prefix`, and gives the sessions there. */
+  async #catchUp(intake: Intake, prefix: string, wanted: (address: string) => boolean): Promise<Sight[]> {
+    const { present } = intake.catalog;
+    const rows = (await this.#source.call("list", { prefix })).filter(({ address }) => wanted(address));
+    const listed = new Set(rows.map(({ address }) => address));
+    for (const address of [...present.keys()]) {
+      if (!listed.has(address) && wanted(address)) await this.#refresh(intake, address);
+    }
+    for (const row of rows) {
+      if (!intake.isCurrent(row, await heldOf(this.#source, row))) await this.#refresh(intake, row.address, row);
+    }
+    return rows.map((row) => {
+      const chat = present.get(row.address);
+      return { row, chat: chat?.end.generation === row.generation ? chat : undefined };
+    });
+  }
+
+  #refresh(intake: Intake, address: string, hint?: Row): Promise<void> {
+    return this.#writer.add(async () => {
+      await this.#pause();
+      await intake.refresh(address, hint);
+    });
+  }
+
+  async #pause(): Promise<void> {
+    await this.#upkeep.pause();
+    if (this.#closed) throw new AfterseqError("closed", "Search and usage are closed.");
+  }
+
+  #answer<T>(work: (intake: Intake) => Promise<T>): Promise<T> {
+    return this.#upkeep.hurry(() => this.#using(work));
+  }
+
+  /** Runs work on a sound store. If it meets damage there, the store is rebuilt and the work is done again. */
+  async #using<T>(work: (intake: Intake) => Promise<T>, retry = true): Promise<T> {
+    const opening = this.#open();
+    const intake = await opening;
+    const { catalog } = intake;
+    try {
+      if (catalog.broken) await this.#writer.add(async () => (catalog.broken ? intake.rebuild() : undefined));
+      return await work(intake);
+    } catch (error) {
+      if (catalog.store.failure && this.#opening === opening) {
+        // Memory is ahead of the disk now, so both start again from what the disk has.
+        this.#opening = catalog.store.close().then(() => this.#load());
+        this.#opening.catch(() => {});
+      }
+      if (!(error instanceof StoreDamage)) throw error;
+      if (!retry) throw new AfterseqError("damaged", `${error.message} Run \`afterseq usage --rebuild\`.`);
+      catalog.broken = true;
+      return this.#using(work, false);
+    }
+  }
+
+  #open(): Promise<Intake> {
+    if (this.#closed) throw new AfterseqError("closed", "Search and usage are closed.");
+    this.#opening ??= this.#load();
+    return this.#opening;
+  }
+
+  async #load(): Promise<Intake> {
+    try {
+      return new Intake(this.#source, await Catalog.open(await this.#locate()), () => this.#pause());
+    } catch (error) {
+      this.#opening = undefined;
+      throw error;
+    }
+  }
+}

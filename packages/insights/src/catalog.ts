@@ -8,11 +8,14 @@
 
 import { createHash } from "node:crypto";
 import { type Cursor, fromUtf8, type Row, startOf } from "#core";
-import { KeyValue, type Location, numberKey, putJson, under, type Write } from "#store";
+import { KeyValue, type Location, numberKey, putJson, type Stored, under, type Write } from "#store";
 import type { SegmentStart } from "./search/segment.ts";
 import type { Bucket } from "./usage/ledger.ts";
 
 const formatVersion = 1;
+/** Every write is synced, so changes are gathered up to about this much. */
+const batchBytes = 2 * 1024 * 1024;
+const entryBytes = 500;
 
 /** The part of a chat that has filters: from `afterSeq` to the chat's `end`. */
 export interface Index {
@@ -52,7 +55,7 @@ export function chatKey({ address, generation }: Row): string {
   return createHash("sha256").update(`${generation} ${address}`).digest("hex").slice(0, 20);
 }
 
-/** The store, and the chats in it. They are changed in memory and then saved: after a failed save, open it anew. */
+/** The store, and the chats in it. They are changed in memory and then saved: after a failed flush, open it anew. */
 export class Catalog {
   /** By key. */
   readonly chats = new Map<string, Chat>();
@@ -61,7 +64,11 @@ export class Catalog {
   /** Whether it has to be rebuilt before it is used. */
   broken = false;
   readonly store: KeyValue;
-  #saving: Promise<void> = Promise.resolve();
+  #format = "";
+  #pending = new Map<string, Write>();
+  #pendingBytes = 0;
+  readonly #changed = new Set<Chat>();
+  #flushing: Promise<void> = Promise.resolve();
 
   private constructor(store: KeyValue) {
     this.store = store;
@@ -79,18 +86,14 @@ export class Catalog {
   }
 
   async #load(): Promise<void> {
+    // A repair may have dropped entries without a trace, except for its note.
+    this.#format = JSON.stringify([formatVersion, await this.store.damageNotes()]);
     const [format] = await this.store.get(["format"]);
-    this.broken = !(format instanceof Uint8Array) || decode(format) !== formatVersion;
+    this.broken = !(format instanceof Uint8Array) || decode(format) !== this.#format;
     for await (const [key, value] of this.store.scan(under("chat/"))) {
       if (value === "damaged") {
-        this.broken = true;
-        await this.store.write(
-          [
-            { type: "del", key: "format" },
-            { type: "del", key },
-          ],
-          { sync: false },
-        );
+        await this.markBroken(true);
+        await this.save([], [{ type: "del", key }]);
         continue;
       }
       const stored = decode<Omit<Chat, "buckets"> & { buckets: [string, Bucket][] }>(value);
@@ -120,44 +123,55 @@ export class Catalog {
 
   async remove(chat: Chat): Promise<void> {
     this.chats.delete(chat.key);
+    this.#changed.delete(chat);
     this.present.delete(chat.address);
     await this.save([], [{ type: "del", key: `chat/${chat.key}` }]);
   }
 
-  /** All or none. */
-  save(chats: Iterable<Chat>, writes: readonly Write[] = [], sync = false): Promise<void> {
-    const states = [...chats].map((chat) => putJson(`chat/${chat.key}`, { ...chat, buckets: [...chat.buckets] }));
-    this.#saving = this.store.write([...writes, ...states], { sync });
-    return this.#saving;
+  /** Reads see these changes at once. They reach the disk together, and in order with others, by the next `flush`. */
+  async save(chats: Iterable<Chat>, writes: readonly Write[] = []): Promise<void> {
+    for (const chat of chats) this.#changed.add(chat);
+    for (const write of writes) {
+      this.#pending.set(write.key, write);
+      this.#pendingBytes += entryBytes + (write.type === "put" ? write.value.length : 0);
+    }
+    if (this.#pendingBytes >= batchBytes) await this.flush();
   }
 
-  async markBroken(broken: boolean, sync = false): Promise<void> {
+  flush(): Promise<void> {
+    const writes = [...this.#pending.values()];
+    for (const chat of this.#changed) writes.push(putJson(`chat/${chat.key}`, { ...chat, buckets: [...chat.buckets] }));
+    this.#pending = new Map();
+    this.#pendingBytes = 0;
+    this.#changed.clear();
+    if (writes.length > 0) this.#flushing = this.store.write(writes);
+    return this.#flushing;
+  }
+
+  markBroken(broken: boolean): Promise<void> {
     this.broken = broken;
-    await this.save([], [broken ? { type: "del", key: "format" } : putJson("format", formatVersion)], sync);
+    return this.save([], [broken ? { type: "del", key: "format" } : putJson("format", this.#format)]);
   }
 
-  /** Sees everything that has been changed in memory. */
   async get(keys: string[]): Promise<(Uint8Array | undefined)[]> {
-    await this.#saving;
-    return (await this.store.get(keys)).map((value) => {
+    const pending = keys.map((key) => this.#pending.get(key));
+    await this.#flushing;
+    const stored = (await this.store.get(keys.filter((_, i) => !pending[i]))).values();
+    return pending.map((write) => {
+      if (write) return write.type === "put" ? write.value : undefined;
+      const { value } = stored.next();
       if (value === "damaged") throw new StoreDamage("An entry of the insights store fails its checksum.");
       return value;
     });
   }
 
-  async *scan(prefix: string): AsyncGenerator<[key: string, value: Uint8Array | "damaged"]> {
-    await this.#saving;
+  async *scan(prefix: string): AsyncGenerator<[key: string, value: Stored]> {
+    await ([...this.#pending.keys()].some((key) => key.startsWith(prefix)) ? this.flush() : this.#flushing);
     yield* this.store.scan(under(prefix));
   }
 
   async clear(prefix: string): Promise<void> {
-    let writes: Write[] = [];
-    for await (const [key] of this.scan(prefix)) {
-      if (writes.push({ type: "del", key }) < 1000) continue;
-      await this.save([], writes);
-      writes = [];
-    }
-    if (writes.length > 0) await this.save([], writes);
+    for await (const [key] of this.scan(prefix)) await this.save([], [{ type: "del", key }]);
   }
 }
 

@@ -25,7 +25,7 @@ import { Upkeep } from "./upkeep.ts";
 import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.ts";
 
 /** The calls after which a session's records are no longer here to be read. */
-const partings = new Set(["remove", "move"]);
+const partings = new Set(["remove", "move.freeze"]);
 
 const isRescued = (address: string): boolean => splitAddress(address).peer === rescuedPeer;
 
@@ -33,7 +33,7 @@ const isRescued = (address: string): boolean => splitAddress(address).peer === r
 export class Insights {
   readonly #source: Source;
   readonly #locate: () => Promise<Location>;
-  readonly #log: (message: string) => void;
+  readonly #log: (error: unknown) => void;
   readonly #upkeep: Upkeep;
   /** Whatever changes the store goes through here. */
   readonly #writer = new PQueue({ concurrency: 1 });
@@ -43,7 +43,7 @@ export class Insights {
   constructor(source: Source, locate: () => Promise<Location>, log: (message: string) => void = () => {}) {
     this.#source = source;
     this.#locate = locate;
-    this.#log = log;
+    this.#log = (error) => log(`Search and usage: ${messageOf(error)}`);
     this.#upkeep = new Upkeep(source, {
       refresh: (address, row) =>
         this.#using(async (intake) => {
@@ -52,7 +52,7 @@ export class Insights {
         }),
       known: () => this.#using(async ({ catalog }) => catalog.present.keys()),
       tidy: () => this.#using(({ segments }) => this.#writer.add(() => segments.scrub())),
-      failed: (error) => log(`Search and usage are behind: ${messageOf(error)}`),
+      failed: this.#log,
     });
   }
 
@@ -84,7 +84,7 @@ export class Insights {
       call: async (name, input) => {
         const address = partings.has(name) ? addressOf(input) : undefined;
         // Deleting may be how a full disk is mended, so it goes ahead whatever happens here.
-        if (address !== undefined) await this.#keep(address).catch((error) => this.#log(messageOf(error)));
+        if (address !== undefined) await this.#keep(address).catch(this.#log);
         return source.call(name, input);
       },
     });
@@ -94,15 +94,13 @@ export class Insights {
     this.#closed = true;
     this.#upkeep.close();
     await this.#writer.onIdle();
-    await (await this.#opening?.catch(() => undefined))?.catalog.store.close();
+    const { catalog } = (await this.#opening?.catch(() => undefined)) ?? {};
+    await catalog?.flush().catch(this.#log);
+    await catalog?.store.close();
   }
 
   #keep(address: string): Promise<void> {
-    return this.#answer(async (intake) => {
-      await this.#refresh(intake, address);
-      const chat = intake.catalog.present.get(address);
-      if (chat && chat.buckets.size > 0) await this.#writer.add(() => intake.catalog.save([chat], [], true));
-    });
+    return this.#answer((intake) => this.#refresh(intake, address));
   }
 
   async #search(input: CallInput<"search">): Promise<CallOutput<"search">> {
@@ -181,14 +179,18 @@ export class Insights {
     if (this.#closed) throw new AfterseqError("closed", "Search and usage are closed.");
   }
 
-  #answer<T>(work: (intake: Intake) => Promise<T>): Promise<T> {
-    return this.#upkeep.hurry(() => this.#using(work));
+  async #answer<T>(work: (intake: Intake) => Promise<T>): Promise<T> {
+    const answer = await this.#upkeep.hurry(() => this.#using(work));
+    // The answer is right even if what was read for it cannot be kept.
+    await this.#using(({ catalog }) => catalog.flush()).catch(this.#log);
+    return answer;
   }
 
   /** Runs work on a sound store. If it meets damage there, the store is rebuilt and the work is done again. */
   async #using<T>(work: (intake: Intake) => Promise<T>, retry = true): Promise<T> {
-    const opening = this.#open();
-    const intake = await opening;
+    const opened = this.#open();
+    const opening = this.#opening;
+    const intake = await opened;
     const { catalog } = intake;
     try {
       if (catalog.broken) await this.#writer.add(async () => (catalog.broken ? intake.rebuild() : undefined));
@@ -206,7 +208,7 @@ export class Insights {
     }
   }
 
-  #open(): Promise<Intake> {
+  async #open(): Promise<Intake> {
     if (this.#closed) throw new AfterseqError("closed", "Search and usage are closed.");
     this.#opening ??= this.#load();
     return this.#opening;

@@ -69,7 +69,7 @@ export class Intake {
   /** Clears what is derived, and counts the logs again. Chats are then read anew as they are refreshed. */
   async rebuild(): Promise<void> {
     const { catalog } = this;
-    await catalog.markBroken(true, true);
+    await catalog.markBroken(true);
     for (const chat of catalog.chats.values()) {
       chat.buckets.clear();
       await (chat.index ? this.segments.drop(chat) : catalog.save([chat]));

@@ -78,9 +78,10 @@ export class SegmentStore {
 
   /** A filter holds no text, but it could confirm a guess at some. This takes the dropped ones off the disk. */
   async scrub(): Promise<void> {
-    const prefixes = this.#unscrubbed.size > 16 ? ["segment/"] : [...this.#unscrubbed];
+    const prefixes = [...this.#unscrubbed];
     this.#unscrubbed.clear();
-    for (const prefix of prefixes) await this.#catalog.store.compact(prefix);
+    await this.#catalog.flush();
+    if (prefixes.length > 0) await this.#catalog.store.scrub(prefixes);
   }
 
   #delete(chat: Chat, index: number): Write {

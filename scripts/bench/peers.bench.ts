@@ -1,0 +1,89 @@
+// afterseq beside Redis Streams, NATS JetStream, PostgreSQL and Durable Streams, each in its own process on loopback.
+// WORK and PEERS are patterns that choose rows and columns; SEED repeats a run.
+
+import { execSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { program } from "../../test/support/programs.ts";
+import { chunks } from "./chunks.ts";
+import { figure, median, printTable, sideBySide, spread } from "./measure.ts";
+import { appends, catchUp, fanOut, latency } from "./peers/workloads.ts";
+import { realEvents } from "./real-events.ts";
+
+const folder = join(import.meta.dirname, "peers");
+if (!existsSync(join(folder, "node_modules")))
+  execSync("npm install --no-package-lock", { cwd: folder, stdio: ["ignore", 2, 2] });
+
+const starters = {
+  redis: async (path = program("redis-server")) => path && (await import("./peers/redis.ts")).startRedis(path),
+  nats: async (path = program("nats-server", "/usr/sbin")) => path && (await import("./peers/nats.ts")).startNats(path),
+  postgres: async () => (await import("./peers/postgres.ts")).startPostgres(),
+  durable: async () => (await import("./peers/durable-streams.ts")).startDurableStreams(),
+};
+
+const seed = Number(process.env.SEED ?? Date.now() % 1e6);
+const events = chunks(100_000, seed);
+const real = await realEvents(20_000);
+const every = () => true;
+const time = { unit: "ms", better: Math.min, against: { "": every } };
+const rate = { unit: "a second", better: Math.max, against: { "": every } };
+const slow = {
+  ...time,
+  rounds: 1,
+  against: { " (uncompressed)": (peer) => !peer.compresses, " (compressed)": (peer) => peer.compresses },
+};
+const alone = { ...time, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
+
+const works = [
+  { ...time, name: "catch up 100,000 chunks", workload: catchUp(events, false) },
+  { ...time, name: "catch up 1,000 chunks", workload: catchUp(events.slice(0, 1000), false) },
+  ...(real ? [{ ...time, name: "catch up 20,000 events of real transcripts", workload: catchUp(real, false) }] : []),
+  { ...slow, name: "catch up 100,000 chunks at 20 Mbit/s and 50 ms", workload: catchUp(events, true) },
+  { ...rate, name: "appends, 1,000 sessions with one in flight each", workload: appends(events, 1000, 1) },
+  { ...rate, name: "appends, one session with 500 in flight", workload: appends(events, 1, 500) },
+  { ...rate, name: "appends, 64 sessions with one in flight each", workload: appends(events, 64, 1) },
+  ...(real ? [{ ...rate, name: "appends of real events, 64 sessions", workload: appends(real, 64, 1) }] : []),
+  { ...alone, rounds: 3, name: "one append alone, median", workload: latency(events, 0.5) },
+  { ...alone, rounds: 3, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
+  { ...rate, rounds: 3, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
+].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
+
+async function measure({ name, unit, better, against, workload, rounds }, contenders) {
+  const ready = [];
+  for (const contender of contenders) ready.push(await workload(contender));
+  const samples = await sideBySide(
+    Object.fromEntries(contenders.map(({ name }, i) => [name, ready[i].sample])),
+    rounds,
+  );
+  for (const each of ready) await each.close();
+  const ours = median(samples.afterseq);
+  const ratios = Object.entries(against).flatMap(([label, counts]) => {
+    const rivals = contenders
+      .slice(1)
+      .filter(counts)
+      .map(({ name }) => median(samples[name]));
+    return rivals.length > 0
+      ? `${figure(better === Math.max ? ours / better(...rivals) : better(...rivals) / ours)}x${label}`
+      : [];
+  });
+  return [`${name}, ${unit}`, ...contenders.map(({ name }) => spread(samples[name])), ratios.join(", ")];
+}
+
+const contenders = [];
+try {
+  contenders.push(await (await import("./peers/afterseq.ts")).startAfterseq());
+  for (const [name, start] of Object.entries(starters)) {
+    const contender = new RegExp(process.env.PEERS ?? "").test(name) && (await start());
+    if (contender) contenders.push(contender);
+  }
+  console.log(`Seed ${seed}. Each cell is the median, then the least and the most.\n`);
+  const rows = [];
+  for (const work of works) {
+    console.error(`${work.name}…`);
+    rows.push(await measure(work, contenders));
+  }
+  printTable(["work", ...contenders.map(({ name }) => name), "afterseq against the best peer"], rows);
+} finally {
+  await Promise.all(contenders.map((contender) => contender.stop()));
+}
+process.exit();

@@ -1,0 +1,36 @@
+import { join } from "node:path";
+import { DurableStream, stream } from "@durable-streams/client";
+import { type Contender, startServer } from "./contender.ts";
+
+export async function startDurableStreams(): Promise<Contender> {
+  const script = join(import.meta.dirname, "durable-streams-server.js");
+  const server = await startServer((port, folder) => [process.execPath, script, port, folder]);
+  return {
+    ...server,
+    name: "Durable Streams",
+    syncs: true,
+    compresses: true,
+    async connect(port) {
+      const urlOf = (name) => `http://127.0.0.1:${port}/${name}`;
+      const stops = [];
+      return {
+        async create(name) {
+          // Its client sends the appends that overlap as one request.
+          const handle = await DurableStream.create({ url: urlOf(name), contentType: "application/json" });
+          return (event) => handle.append(JSON.stringify(event));
+        },
+        async read(name, _count, take) {
+          for (const event of await (await stream({ url: urlOf(name), live: false })).json()) take(event);
+        },
+        async follow(_group, names, take) {
+          for (const name of names) {
+            const response = await stream({ url: urlOf(name), live: "long-poll" });
+            response.closed.catch(() => {});
+            stops.push(response.subscribeJson(({ items }) => items.forEach(take)));
+          }
+        },
+        close: async () => stops.map((stop) => stop()),
+      };
+    },
+  };
+}

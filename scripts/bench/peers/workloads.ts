@@ -1,0 +1,146 @@
+import { deepStrictEqual, equal } from "node:assert";
+import { join } from "node:path";
+import { quantile, timeMs } from "../measure.ts";
+import { type Client, type Contender, startServer } from "./contender.ts";
+
+/** Gets a contender ready, and gives what takes one sample, and what tidies up. */
+export type Workload = (contender: Contender) => Promise<{ sample(): Promise<number>; close(): Promise<unknown> }>;
+
+let groups = 0;
+const namesOf = (count: number) => {
+  const group = `g${++groups}`;
+  return { group, names: Array.from({ length: count }, (_, i) => `${group}-${i}`) };
+};
+
+async function readBack(client: Client, name: string, count: number) {
+  const got = [];
+  await client.read(name, count, (event) => got.push(event));
+  return got;
+}
+
+async function createAll(client: Client, names: string[]) {
+  const appends = [];
+  for (let i = 0; i < names.length; i += 50)
+    appends.push(...(await Promise.all(names.slice(i, i + 50).map((name) => client.create(name)))));
+  return appends;
+}
+
+/** Appends the events one by one, as an agent would, with a few hundred on their way. */
+export async function fill(client: Client, events: object[]) {
+  const [name] = namesOf(1).names;
+  const append = await client.create(name);
+  for (let i = 0; i < events.length; i += 200) await Promise.all(events.slice(i, i + 200).map(append));
+  return name;
+}
+
+/** Milliseconds to read a whole session, decoded, on a connection that is already open. */
+export function catchUp(events: object[], slow: boolean): Workload {
+  const expected = JSON.stringify(events);
+  return async (contender) => {
+    const writer = await contender.connect(contender.port);
+    const name = await fill(writer, events);
+    await writer.close();
+    const script = join(import.meta.dirname, "slow-link.js");
+    const proxy = slow ? await startServer((port) => [process.execPath, script, port, contender.port]) : undefined;
+    return {
+      async sample() {
+        const client = await contender.connect(proxy?.port ?? contender.port);
+        let got;
+        const elapsedMs = await timeMs(async () => {
+          got = await readBack(client, name, events.length);
+        });
+        await client.close();
+        equal(JSON.stringify(got) === expected, true, `${contender.name} delivered other events`);
+        return elapsedMs;
+      },
+      close: async () => proxy?.stop(),
+    };
+  };
+}
+
+/** Acknowledged appends a second, for `durationMs`. Afterwards a session is read back and compared. */
+export function appends(events: object[], sessions: number, inFlight: number, durationMs = 1000): Workload {
+  return async (contender) => {
+    const client = await contender.connect(contender.port);
+    // The first has a group of its own, so that a contender which keeps a group as one stream can read it alone.
+    const names = [...namesOf(1).names, ...namesOf(sessions - 1).names];
+    const writers = await createAll(client, names);
+    const sent = [];
+    let next = 0;
+    return {
+      async sample() {
+        const [first, until] = [next, performance.now() + durationMs];
+        const loop = async (append, index) => {
+          while (performance.now() < until) {
+            const event = events[next++ % events.length];
+            if (index === 0) sent.push(event);
+            await append(event);
+          }
+        };
+        const elapsedMs = await timeMs(() =>
+          Promise.all(writers.flatMap((append, index) => Array.from({ length: inFlight }, () => loop(append, index)))),
+        );
+        return ((next - first) / elapsedMs) * 1000;
+      },
+      async close() {
+        const got = await readBack(client, names[0], sent.length);
+        equal(got.length, sent.length, `${contender.name} kept another number of events`);
+        deepStrictEqual(got.slice(-2000), sent.slice(-2000));
+        await client.close();
+      },
+    };
+  };
+}
+
+/** Microseconds for one append with nothing else going on, at a quantile of 1,000. */
+export function latency(events: object[], share: number): Workload {
+  return async (contender) => {
+    const client = await contender.connect(contender.port);
+    const append = await client.create(namesOf(1).names[0]);
+    return {
+      async sample() {
+        const times = [];
+        for (const event of events.slice(0, 1000)) times.push(await timeMs(() => append(event)));
+        return quantile(times, share) * 1000;
+      },
+      close: () => client.close(),
+    };
+  };
+}
+
+/** Deliveries a second: each of 100 connections follows each of 100 sessions, which have one append in flight each. */
+export function fanOut(events: object[], perSession: number): Workload {
+  return async (contender) => {
+    const { group, names } = namesOf(100);
+    const writer = await contender.connect(contender.port);
+    const writers = await createAll(writer, names);
+    const followers = [];
+    let left = 0;
+    let chars = 0;
+    let done = () => {};
+    const take = ({ update }) => {
+      chars += update.content?.text?.length ?? 0;
+      if (--left === 0) done();
+    };
+    for (let i = 0; i < 100; i++) {
+      followers.push(await contender.connect(contender.port));
+      await followers[i].follow(group, names, take);
+    }
+    const sent = events.slice(0, perSession);
+    return {
+      async sample() {
+        const total = perSession * names.length * followers.length;
+        [left, chars] = [total, 0];
+        const delivered = new Promise((resolve) => (done = resolve));
+        const write = async (append) => {
+          for (const event of sent) await append(event);
+        };
+        const elapsedMs = await timeMs(() => Promise.all([...writers.map(write), delivered]));
+        const sentChars = sent.reduce((sum, { update }) => sum + (update.content?.text?.length ?? 0), 0);
+        equal(chars, sentChars * names.length * followers.length, `${contender.name} delivered other events`);
+        return (total / elapsedMs) * 1000;
+      },
+      close: () => Promise.all([writer, ...followers].map((client) => client.close())),
+    };
+  };
+}

@@ -49,7 +49,7 @@ export class Catalog {
   constructor({ location, runtime, bounds, mirror, readOnly }: CatalogOptions) {
     this.runtime = runtime;
     this.mirror = mirror;
-    this.store = new CopyStore(location, runtime, readOnly);
+    this.store = new CopyStore(location, runtime, readOnly, !mirror);
     this.budget = new Budget(bounds, (reopened) => {
       for (const session of this.sessions()) {
         if (reopened) session.copy.full = false;

@@ -14,6 +14,7 @@ import {
 } from "#core";
 import type { Catalog } from "./catalog.ts";
 import { spanBytes } from "./copies/copy.ts";
+import { verifyCopies } from "./copies/verify.ts";
 import { attach, locate, readOlder, whenDialled } from "./reads.ts";
 import { snapshot } from "./snapshot.ts";
 import { catchUp, whenFetched } from "./sync/catch-up.ts";
@@ -96,6 +97,7 @@ function copyHandlers(mux: Catalog): CallHandlers {
         .redialer.wake()
         .then(() => null),
     sync: ({ peer }) => sync(mux, peer).then(() => null),
+    verify: () => verifyCopies(mux),
     copies: () => mux.status(),
     copy({ address }) {
       const { start, end, spans = [] } = mux.chat(address)?.reader() ?? {};

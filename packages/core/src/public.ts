@@ -1,6 +1,7 @@
 // What both `afterseq/host` and `afterseq/client` export.
 
 export { splitAddress } from "./address.ts";
+export { inWorkspace, type RetentionPolicy, type TokenInfo, workspaceOf } from "./calls/access.ts";
 export type { CopiesStatus, PeerState, PeerStatus } from "./calls/copies.ts";
 export type { Verification } from "./calls/sessions.ts";
 export type { CallInput, CallName, CallOutput } from "./calls/table.ts";
@@ -10,6 +11,8 @@ export { sameCursor } from "./cursor.ts";
 export { isObject } from "./digest.ts";
 export { AfterseqError, type ErrorCode, hasCode, messageOf } from "./error.ts";
 export type { SessionEvent, SessionRecord } from "./event.ts";
+export type { GetOrCreateOptions } from "./get-or-create.ts";
+export type { Grant } from "./grant.ts";
 export type { CreateOptions, Host } from "./host.ts";
 export { limits } from "./limits.ts";
 export { formatLink } from "./link-url.ts";

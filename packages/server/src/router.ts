@@ -9,6 +9,10 @@ export function route(own: Source, mux: Source): Source {
     append: (request) => at(request.address).append(request),
     call: answering(
       {
+        async verify(input) {
+          const [journal, copies] = [await own.call("verify", input), await mux.call("verify", input)];
+          return { ...journal, damage: [...journal.damage, ...copies.damage] };
+        },
         list: async (input) =>
           (await Promise.all([own.call("list", input), mux.call("list", input)])).flat().sort(newestFirst),
       },

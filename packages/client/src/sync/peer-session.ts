@@ -299,7 +299,7 @@ export class PeerSession implements Chat, Entry, Tenant {
   }
 
   #purge(): void {
-    if (this.copy.bytes > 0) this.#peer.mux.store.scrub();
+    this.#peer.mux.store.scrub(this.copy.end?.generation ?? this.state.row.generation);
     this.#clear();
     this.#peer.mux.madeRoom();
   }

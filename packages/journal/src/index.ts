@@ -4,6 +4,8 @@ import { Journal } from "./journal.ts";
 import { LevelJournalStore, type LevelTuning } from "./level/level-journal-store.ts";
 import { isShared, type SharedStore, type Store } from "./store.ts";
 
+export { type MoveOptions, moveSession } from "./move/move.ts";
+
 /** One of `path` and `db`. */
 export interface JournalOptions {
   /** The folder that holds it, which is created if need be. One process has it open at a time. */

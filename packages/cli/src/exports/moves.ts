@@ -1,1 +1,1 @@
-export {};
+export { type JournalHost, type MoveOptions, moveSession } from "#journal";

@@ -159,7 +159,7 @@ function arrive(draft: Draft, { row, ...leg }: CallInput<"move.arrive">): void {
 function refuse(draft: Draft, leg: Leg): void {
   const { address, generation, hostId, moves } = leg;
   const row = draft.row(address);
-  if (row?.generation === generation && !isArriving(row, leg)) throw arrived(leg);
+  if (row?.generation === generation && row.arrivingFrom === undefined) throw arrived(leg);
   draft.bury(address, generation, { kind: "moved", hostId, moves });
   // The id may be another session's, which stays.
   if (row && row.generation !== generation) draft.put(row);

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { expect } from "vitest";
 import { Transcript, textOf } from "#core";
 import { readAll } from "./scratch.ts";
@@ -20,4 +21,11 @@ export async function requested(host, address: string, except?: string) {
   const find = async () => (await host.call("row", { address })).requests.find((r) => r.requestId !== except);
   await expect.poll(find).toBeDefined();
   return find();
+}
+
+/** A process that has ended and that nothing has reaped, as happens in containers, does not count. */
+export function isRunning(pid: number) {
+  const { stdout, error } = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
+  if (error) throw error;
+  return /^\s*[^Z\s]/.test(stdout);
 }

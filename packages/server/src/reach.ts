@@ -14,6 +14,7 @@ export const sessionBound = new Set<CallName>([
   "prompt",
   "answer",
   "cancel",
+  "fork.receive",
   "usage.calls",
 ]);
 

@@ -50,6 +50,8 @@ export interface Conversation {
 }
 
 export interface Agent {
+  /** If given, only these workspaces' sessions may use it. */
+  readonly workspaces?: readonly string[] | undefined;
   /** The folder that a new session will run in. Throws if it may not run in `cwd`. */
   folder?(cwd: string | undefined): Promise<string>;
   /** `output` takes what the agent says between turns. */

@@ -35,23 +35,23 @@ function isRunnerEvent(event: SessionEvent): boolean {
   return type === "agent.started" || isTurnEvent(event);
 }
 
-/** An `append` that refuses the runner's events and keys on a session that has an agent. */
+/** Refuses the runner's events and keys, for a session that has an agent. */
+export function refuseForged({ address, json, key }: Pick<AppendRequest, "address" | "json" | "key">): void {
+  const forged = decodeEvents(json).find(isRunnerEvent);
+  if (!forged && !key?.startsWith(keyPrefix)) return;
+  const what = forged ? `this "${forged.type}" event` : `under a key that starts with "${keyPrefix}"`;
+  const advice = "Use `afterseq send`, `answer` or `cancel`.";
+  throw new AfterseqError("forbidden", `"${address}" has an agent, so only its host may write ${what}. ${advice}`);
+}
+
 export function guardedAppend(source: Source): Source["append"] {
   const lanes = new Lanes();
-  const check = async ({ address, json, key }: AppendRequest): Promise<void> => {
-    if ((await source.call("row", { address })).agent === null) return;
-    const forged = decodeEvents(json).find(isRunnerEvent);
-    if (!forged && !key?.startsWith(keyPrefix)) return;
-    const what = forged ? `this "${forged.type}" event` : `under a key that starts with "${keyPrefix}"`;
-    const advice = "Use `afterseq send`, `answer` or `cancel`.";
-    throw new AfterseqError("forbidden", `"${address}" has an agent, so only its host may write ${what}. ${advice}`);
-  };
   return (request) => {
     const checked = suspect.test(request.json) || request.key?.startsWith(keyPrefix);
     if (!checked && !lanes.busy(request.address)) return source.append(request);
     // Later appends wait for the check, to keep their order, and not for the commit.
     const sent = lanes.run(request.address, async () => {
-      if (checked) await check(request);
+      if (checked && (await source.call("row", { address: request.address })).agent !== null) refuseForged(request);
       return { landed: source.append(request) };
     });
     return sent.then(({ landed }) => landed);

@@ -104,6 +104,6 @@ export class Ledger {
       }
       before = page.start;
     }
-    return waiting;
+    return waiting.slice(-row.queuedCount);
   }
 }

@@ -1,4 +1,4 @@
-import type { Row, Source } from "#core";
+import { type Leases, type Row, type Source, wrapSource } from "#core";
 
 /** Decides which of several hosts on one journal runs a session's turns. */
 export interface Ownership {
@@ -16,4 +16,16 @@ export interface Lease {
 /** The lease of a host that has its journal to itself. */
 export function soleLease(source: Source): Lease {
   return { source, lost: new AbortController().signal, release: async () => {} };
+}
+
+/** Ownership by a journal's leases, for hosts that share a database. */
+export function ownershipOf({ source, leases }: { source: Source; leases: Leases }): Ownership {
+  return {
+    async acquire({ id, generation }) {
+      const lease = await leases.acquire(id, generation);
+      if (!lease) return undefined;
+      const fenced = wrapSource(source, { append: (request) => lease.append(request) });
+      return { source: fenced, lost: lease.lost, release: () => lease.release() };
+    },
+  };
 }

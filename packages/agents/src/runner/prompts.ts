@@ -51,7 +51,7 @@ async function accept(ledger: Ledger, workers: Workers, input: CallInput<"prompt
   if (await ledger.hasHappened(`accept:${promptId}`)) return checkRepeat(ledger, prompt);
   const row = await agentRow(ledger);
   await ledger.check(cursor, row);
-  workers.agent(row.agent);
+  workers.agent(row);
   if (row.queuedCount >= agentLimits.queuedPrompts) {
     throw new AfterseqError("busy", `${row.queuedCount} prompts are waiting in "${row.address}". Let some run first.`);
   }
@@ -62,11 +62,11 @@ async function accept(ledger: Ledger, workers: Workers, input: CallInput<"prompt
   }
 }
 
-/** Under a key that is taken, an append writes nothing, and succeeds only if it is the same as the first. */
+/** An append that can land nowhere succeeds only if it repeats the one that took its key. */
 async function checkRepeat(ledger: Ledger, prompt: Prompt): Promise<void> {
-  await ledger.settle();
+  const nowhere = { ...(await ledger.settle()), digest: -1 };
   for (const type of ["prompt.submitted", "prompt.queued"]) {
-    if (await ledger.appendOnce(`accept:${prompt.promptId}`, [{ type, ...prompt }])) return;
+    if (await ledger.appendOnce(`accept:${prompt.promptId}`, [{ type, ...prompt }], nowhere)) return;
   }
   throw new AfterseqError("conflict", `The id "${prompt.promptId}" was already used for another prompt.`);
 }

@@ -9,8 +9,9 @@ import {
   wrapSource,
 } from "#core";
 import type { Agent, AgentCallback } from "./agent.ts";
-import { guardedAppend, runnerMetadata } from "./guard.ts";
+import { guardedAppend, refuseForged, runnerMetadata } from "./guard.ts";
 import { promptHandlers } from "./prompts.ts";
+import { receive } from "./receive.ts";
 import { type WorkerOptions, Workers } from "./workers.ts";
 
 export interface RunnerOptions extends WorkerOptions {
@@ -68,7 +69,8 @@ function runnerSource(journal: Source, workers: Workers, runtime: Runtime): Sour
     call: answering(
       {
         ...promptHandlers(journal, workers, runtime),
-        "agent.ls": () => [...workers.agents.keys()].sort().map((name) => ({ name })),
+        "agent.ls": ({ address = "" }) => workers.offeredTo(address).map((name) => ({ name })),
+        "fork.receive": (input) => workers.exclusive(input.address, () => receive(journal, input)),
         create: async (input) =>
           journal.call("create", input.agent === undefined ? input : await admit(input, workers)),
         async remove(input) {
@@ -83,7 +85,8 @@ function runnerSource(journal: Source, workers: Workers, runtime: Runtime): Sour
 }
 
 async function admit(input: CallInput<"create">, workers: Workers): Promise<CallInput<"create">> {
-  const agent = workers.agent(input.agent ?? null);
+  const agent = workers.agent({ id: input.address, agent: input.agent ?? null });
+  refuseForged({ address: input.address, json: input.json ?? "[]" });
   const taken = runnerMetadata.find((key) => key !== "forking" && input.metadata?.[key] !== undefined);
   if (taken) throw new AfterseqError("forbidden", `Only the host sets "${taken}" on a session that has an agent.`);
   return { ...input, cwd: agent.folder ? await agent.folder(input.cwd) : input.cwd };

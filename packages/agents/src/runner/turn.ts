@@ -42,6 +42,10 @@ export function unanswered(requestId: string): ChatEvent<"request.closed"> {
   return { type: "request.closed", requestId, outcome: "cancelled" };
 }
 
+export function interruption(promptId: string): ChatEvent<"prompt.completed"> {
+  return { type: "prompt.completed", promptId, reason: "interrupted" };
+}
+
 /** A turn whose `prompt.submitted` is in the journal. However it ends, its requests are closed, and then it is. */
 export class RunningTurn {
   readonly promptId: string;

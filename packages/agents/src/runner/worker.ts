@@ -3,14 +3,14 @@ import type { Agent, Conversation, Turn } from "./agent.ts";
 import { Ledger, type Prompt } from "./ledger.ts";
 import type { Lease } from "./ownership.ts";
 import type { Slot, Slots } from "./slots.ts";
-import { outputTo, RunningTurn, unanswered } from "./turn.ts";
+import { interruption, outputTo, RunningTurn, unanswered } from "./turn.ts";
 import { Writer } from "./writer.ts";
 
 export interface WorkerContext {
   runtime: Runtime;
   slots: Slots;
   /** Throws if the host has no agent of that name. */
-  agent(name: string | null): Agent;
+  agent(session: Pick<Row, "id" | "agent">): Agent;
   /** Has `advance` called soon. */
   poke(address: string): void;
 }
@@ -113,10 +113,7 @@ export class Worker {
   /** The turn may have changed files already, so it is never run again. */
   async #closeInterrupted({ requests }: Row, promptId: string): Promise<void> {
     for (const { requestId } of requests) await this.ledger.appendOnce(`close:${requestId}`, [unanswered(requestId)]);
-    await this.ledger.append(
-      JSON.stringify([{ type: "prompt.completed", promptId, reason: "interrupted" }]),
-      `end:${promptId}`,
-    );
+    await this.ledger.append(JSON.stringify([interruption(promptId)]), `end:${promptId}`);
   }
 
   #start(prompt: Prompt, row: Row): void {
@@ -133,7 +130,7 @@ export class Worker {
   }
 
   async #prompt(turn: Turn): Promise<unknown> {
-    const agent = this.#context.agent(turn.row.agent);
+    const agent = this.#context.agent(turn.row);
     if (this.#held && this.#held.agent !== agent) await this.#closeConversation();
     if (turn.signal.aborted) throw new AfterseqError("closed", "The turn was stopped.");
     this.#held ??= { agent, conversation: agent.open(outputTo((event) => this.#writer.write(event))) };

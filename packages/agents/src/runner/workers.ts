@@ -1,4 +1,13 @@
-import { AfterseqError, agentLimits, type Cancel, hasCode, type Row, type Runtime, type Source } from "#core";
+import {
+  AfterseqError,
+  agentLimits,
+  type Cancel,
+  hasCode,
+  type Row,
+  type Runtime,
+  type Source,
+  workspaceOf,
+} from "#core";
 import type { Agent } from "./agent.ts";
 import { isForking } from "./guard.ts";
 import { Lanes } from "./lanes.ts";
@@ -49,13 +58,20 @@ export class Workers {
     this.#runtime = runtime;
     this.#options = options;
     this.slots = new Slots(options.maxRunning ?? agentLimits.runningTurns, options.cap);
-    this.#context = { runtime, slots: this.slots, agent: (name) => this.agent(name), poke: (at) => this.poke(at) };
+    this.#context = { runtime, slots: this.slots, agent: (of) => this.agent(of), poke: (at) => this.poke(at) };
   }
 
-  agent(name: string | null): Agent {
-    const agent = this.agents.get(name ?? "");
+  /** The names of the agents that the session `id` may use. */
+  offeredTo(id: string): string[] {
+    const allows = ({ workspaces }: Agent): boolean => workspaces?.includes(workspaceOf(id) ?? "") ?? true;
+    return [...this.agents].flatMap(([name, agent]) => (allows(agent) ? [name] : [])).sort();
+  }
+
+  agent({ id, agent: name }: Pick<Row, "id" | "agent">): Agent {
+    const offered = this.offeredTo(id);
+    const agent = name !== null && offered.includes(name) && this.agents.get(name);
     if (agent) return agent;
-    const known = this.agents.size > 0 ? `It has: ${[...this.agents.keys()].join(", ")}.` : "It has none.";
+    const known = offered.length > 0 ? `It has: ${offered.join(", ")}.` : "It has none.";
     const advice = `Add it there with \`afterseq agent add ${name} -- COMMAND\`.`;
     throw new AfterseqError("agent", `The host has no agent "${name}". ${known} ${advice}`);
   }
@@ -124,9 +140,10 @@ export class Workers {
         if (!this.#closed) await this.#advance(address);
       } catch (error) {
         this.#unsure.delete(address);
-        if (isFinal(error)) return this.#unload(address);
-        this.#unsure.add(address);
-        this.#retry(address);
+        if (isFinal(error)) await this.#unload(address);
+        else this.#unsure.add(address);
+        // A conflict is a lease that was lost, and the work may come back to this host.
+        if (!isFinal(error) || hasCode(error, "conflict")) this.#retry(address);
       }
     });
   }

@@ -121,11 +121,3 @@ function repeatedText(text: string, before: string): Omit<Repeat, "path"> | unde
   }
   return shared < minRepeatChars ? undefined : { keep: shared };
 }
-
-export function restoreUpdate(event: Shortened, previous: Update | undefined): Update {
-  const outputs = new ToolOutputs();
-  if (previous) outputs.restore({ update: previous });
-  return outputs.restore(event);
-}
-
-export const withoutMissing = (update: Update): Update => update;

@@ -1,0 +1,2 @@
+export { forkSession } from "./fork.ts";
+export { launch } from "./launcher.ts";

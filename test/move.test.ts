@@ -187,7 +187,7 @@ describe.each(stores)("between hosts on %s", (store) => {
     expect([await ids(to), (await move()).lastSeq]).toEqual([[], 3]);
   });
 
-  test("an open view follows over links, and is never empty", async () => {
+  test("an open view follows over links, with no record fetched again", async () => {
     const { from, to, session } = await start();
     const asked = [];
     const counting = wrapSource(to.source, {
@@ -199,12 +199,16 @@ describe.each(stores)("between hosts on %s", (store) => {
     await mux.sync();
     const lengths = [];
     view.subscribe(() => lengths.push(view.getSnapshot().records.length));
-    await moveSession({ from: mux, address: "one/a", to: closing(await connect(two.link)) });
+    const target = closing(await connect(two.link));
+    // The mux sees it on both hosts before it is told of the move.
+    await stopped(mux, target, "before move.finish", { address: "one/a" });
+    await expect.poll(() => mux.call("list", {})).toHaveLength(2);
+    await moveSession({ from: mux, address: "one/a", to: target });
     await to.handle(session.row).append(notes(1, 4));
     await expect
       .poll(view.getSnapshot)
       .toMatchObject({ row: { address: "two/a" }, freshness: "live", records: { length: 4 } });
-    expect(Math.min(...lengths)).toBe(3);
+    expect([Math.min(...lengths), Math.min(...asked)]).toEqual([3, 3]);
     expect((await mux.call("list", {})).map(({ address }) => address)).toEqual(["two/a"]);
   });
 });

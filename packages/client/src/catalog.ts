@@ -43,6 +43,8 @@ export class Catalog {
   readonly rows: RowList;
   readonly views: Views;
   readonly outbox: Outbox;
+  /** The journal beside this mux. A session that moves there needs no copy. */
+  ownHostId: string | null = null;
   readonly #rescued = new Map<string, RescuedCopy>();
   #cancelMadeRoom: Cancel | undefined;
 
@@ -188,6 +190,11 @@ export class Catalog {
 
   /** Hands a moved session's copy and views to the peer that is its host now, if exactly one is. */
   followMove(from: PeerSession, hostId: string): void {
+    if (hostId === this.ownHostId) {
+      from.drop();
+      from.receive({ kind: "row", row: null });
+      return;
+    }
     const [peer, another] = [...this.peers.values()].filter((each) => each.hostId === hostId);
     if (!peer || another || peer.addressOf(from.id) === from.address) return;
     const known = peer.sessions.has(from.id);
@@ -199,6 +206,29 @@ export class Catalog {
     if (from.bytes > 0 && to.end?.generation !== from.state.cursor?.generation) return;
     from.drop();
     from.receive({ kind: "row", row: null });
+  }
+
+  /** Whether a session that has just moved has a copy at its old address that will follow it. */
+  expectsCopy(to: PeerSession): boolean {
+    const from = this.#twinOf(to);
+    return from !== undefined && from.bytes > 0 && from.state.linked && (!this.mirror || this.views.has(from.address));
+  }
+
+  /** A mirror knows no host ids, so a viewed session that leaves its list follows its generation. */
+  followGeneration(address: string): void {
+    const from = this.views.has(address) ? this.session(address) : undefined;
+    const to = from && this.#twinOf(from);
+    if (!from || !to || (to.state.row.moves ?? 0) < Math.max(1, from.state.row.moves ?? 0)) return;
+    to.adopt(from);
+    this.views.move(from.address, to.address);
+  }
+
+  #twinOf(session: PeerSession): PeerSession | undefined {
+    for (const other of this.sessions()) {
+      const { generation, rescued } = other.state.row;
+      if (other !== session && !rescued && generation === session.state.row.generation) return other;
+    }
+    return undefined;
   }
 
   /** Forgets a peer. Its copies are rescued, unless `purge` is set. */

@@ -107,6 +107,11 @@ export class Mux extends Host {
     return this.#catalog.removePeer(name, purge);
   }
 
+  /** Names the journal on this machine, so that a session that moves there leaves no stale copy. */
+  setOwnHost(hostId: string | null): void {
+    this.#catalog.ownHostId = hostId;
+  }
+
   /** Says that a peer's machine is paused. It is not dialled until `resumePeer` or `wakePeer`. */
   pausePeer(name: string): void {
     this.#catalog.namedPeer(name).redialer.pause();

@@ -58,6 +58,8 @@ const noRecords: readonly SessionRecord[] = [];
 
 export class ChatView implements View {
   address: string;
+  /** The generation that it showed last. */
+  generation: string | undefined;
   readonly #mux: Catalog;
   readonly #listeners = new Listeners();
   readonly #onClose: () => void;
@@ -144,6 +146,7 @@ export class ChatView implements View {
 
   #show(chat: Chat, window: Window): void {
     this.#window = window;
+    this.generation = window.end.generation;
     this.#history = chat.history;
     this.#olderError = null;
     this.#keepsAll = false;

@@ -42,6 +42,14 @@ export class Views {
     }
   }
 
+  /** Takes the views whose session has gone to where its generation has turned up. */
+  follow(generation: string, to: string): void {
+    for (const address of [...this.#open.keys()]) {
+      const shown = this.#at(address).some((view) => view.generation === generation);
+      if (shown && !this.#mux.session(address)) this.move(address, to);
+    }
+  }
+
   close(): void {
     for (const address of [...this.#open.keys()]) for (const view of this.#at(address)) view.close();
   }

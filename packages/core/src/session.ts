@@ -10,7 +10,7 @@ import { type Page, recordsOf } from "./page.ts";
 import { headOf, type Row } from "./row.ts";
 import { type Runtime, sleep } from "./runtime.ts";
 import { AppendRequest, deliveries, type Source } from "./source.ts";
-import { verdictError } from "./verdict.ts";
+import { type Verdict, verdictError } from "./verdict.ts";
 
 export interface AppendOptions {
   /** Makes the append safe to repeat: under one key it lands once, across a crash too. */
@@ -90,14 +90,24 @@ export class Session {
 
   /** As `read`, with the records still packed in their blocks. */
   async *pages(options: ReadOptions = {}): AsyncGenerator<Page> {
-    const { address } = this;
+    let { address } = this;
     const { follow = false, signal } = options;
     let cursor: Cursor | undefined;
+    /** Where it has been sent since the last page. */
+    const visited = new Set<string>();
     while (!signal?.aborted) {
       try {
         cursor ??= await this.#startOf(options);
+        const from = address;
         for await (const delivery of deliveries(this.#source, { address, cursor, follow, newest: false }, signal)) {
-          if (delivery.kind === "verdict") throw verdictError(address, delivery.verdict);
+          if (delivery.kind === "verdict") {
+            visited.add(from);
+            const next = await this.#movedTo(from, delivery.verdict);
+            if (next === null || visited.has(next)) throw verdictError(from, delivery.verdict);
+            address = next;
+            break;
+          }
+          visited.clear();
           const { page } = delivery;
           if (!sameCursor(page.start, cursor)) {
             throw new AfterseqError(
@@ -108,12 +118,18 @@ export class Session {
           cursor = page.end;
           if (page.blocks.length > 0) yield page;
         }
-        return;
+        if (address === from) return;
       } catch (error) {
         if (!follow || !hasCode(error, "unreachable", "storage")) throw error;
         await sleep(this.#runtime, limits.redialFirstMs);
       }
     }
+  }
+
+  /** Only a daemon knows, and only tells a token that reaches its peers. */
+  async #movedTo(from: string, verdict: Verdict): Promise<string | null> {
+    if (verdict.kind !== "moved") return null;
+    return this.#source.call("move.find", { from, hostId: verdict.hostId }).catch(() => null);
   }
 
   async #startOf({ after, afterSeq }: ReadOptions): Promise<Cursor> {

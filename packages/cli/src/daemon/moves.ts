@@ -1,18 +1,12 @@
-import { hasCode, splitAddress, thisMachine } from "#core";
+import { splitAddress, thisMachine } from "#core";
 import { moveSession } from "#journal";
 import type { OpenFeature } from "./feature.ts";
 
 export const openMoves: OpenFeature = ({ host, journal, mux }) => ({
+  start: async () => mux.setOwnHost((await journal.call("meta", {})).hostId),
   calls: {
-    async move({ address, peer, cancel }) {
-      const here = peer === thisMachine;
-      const row = await moveSession({ from: host, address, to: host, peer: here ? undefined : peer, cancel });
-      // The mux hands a copy on to another peer, but this machine is not one of its peers.
-      if (here && !cancel) {
-        await mux.call("copy.drop", { address }).catch((error) => hasCode(error, "not_found") || Promise.reject(error));
-      }
-      return row;
-    },
+    move: ({ address, peer, cancel }) =>
+      moveSession({ from: host, address, to: host, peer: peer === thisMachine ? undefined : peer, cancel }),
     async "move.find"({ from, hostId }) {
       const { id } = splitAddress(from);
       if ((await journal.call("meta", {})).hostId === hostId) return id;

@@ -190,8 +190,16 @@ export class Peer implements Entry {
     const removed =
       update.kind === "change" ? update.removed : [...this.sessions.keys()].filter((id) => !present.has(id));
     // The queue starts its first few as they come, so the most recent must come first.
-    for (const row of rows.sort((a, b) => b.updatedAt - a.updatedAt)) this.session(row).receive({ kind: "row", row });
-    for (const id of removed) this.sessions.get(id)?.receive({ kind: "row", row: null });
+    for (const row of rows.sort((a, b) => b.updatedAt - a.updatedAt)) {
+      const arrives = update.kind === "change" && row.moves !== undefined && !this.sessions.has(row.address);
+      const session = this.session(row);
+      session.receive({ kind: "row", row, awaitsCopy: arrives && this.mux.expectsCopy(session) });
+      if (arrives && this.mux.mirror) this.mux.views.follow(row.generation, session.address);
+    }
+    for (const id of removed) {
+      if (this.mux.mirror) this.mux.followGeneration(id);
+      this.sessions.get(id)?.receive({ kind: "row", row: null });
+    }
     this.#active();
     if (update.kind === "change") return;
     // Only now, or a copy that this list outdates would count as current until this moment.

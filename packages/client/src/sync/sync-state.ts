@@ -57,8 +57,8 @@ export interface SyncState {
 }
 
 export type SyncInput =
-  /** Null when the host's list lacks the session. */
-  | { kind: "row"; row: Row | null }
+  /** Null when the host's list lacks the session. `awaitsCopy`: it has just moved here, and its copy is due to follow. */
+  | { kind: "row"; row: Row | null; awaitsCopy?: boolean }
   | { kind: "unlinked" }
   | { kind: "demand"; demand: Demand }
   /** The copy now ends here: it was loaded, adopted, dropped or found damaged. */
@@ -107,8 +107,13 @@ export function step(state: SyncState, input: SyncInput): { state: SyncState; ef
 
 function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncState {
   switch (input.kind) {
-    case "row":
-      return takeRow(state, input.row, effects);
+    case "row": {
+      const next = takeRow(state, input.row, effects);
+      if (!input.awaitsCopy) return next;
+      const timer = next.lastId + 1;
+      effects.push({ kind: "timer", timer, delayMs: limits.heartbeatMs });
+      return { ...next, waiting: timer, lastId: timer };
+    }
     case "unlinked":
       return { ...detach(state, effects), ...unconfirmed, linked: false, failures: 0 };
     case "demand": {

@@ -2,6 +2,7 @@
 
 export { splitAddress } from "./address.ts";
 export { inWorkspace, type RetentionPolicy, type TokenInfo, workspaceOf } from "./calls/access.ts";
+export { type Forked, fork } from "./calls/agents.ts";
 export type { CopiesStatus, PeerState, PeerStatus } from "./calls/copies.ts";
 export type { Verification } from "./calls/sessions.ts";
 export type { CallInput, CallName, CallOutput } from "./calls/table.ts";

@@ -5,9 +5,6 @@ import { Count, type Cursor, formatCursor, Generation } from "./cursor.ts";
 import { Failure } from "./error.ts";
 import { OutboxItem } from "./outbox-item.ts";
 
-export type * from "./lease.ts";
-export type * from "./shared-settings.ts";
-
 export const Status = v.picklist(["idle", "running", "awaiting_approval", "awaiting_question", "aborted"]);
 export type Status = v.InferOutput<typeof Status>;
 

@@ -9,8 +9,6 @@ import { Snapshot } from "../snapshot.ts";
 import { Time } from "../source.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
-export * from "./moves.ts";
-
 export const Title = v.pipe(v.string(), v.maxLength(limits.titleChars, `at most ${limits.titleChars} characters`));
 
 export const Damage = v.object({

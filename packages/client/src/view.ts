@@ -54,6 +54,8 @@ export interface View {
 
 /** A view that only follows lets its oldest records go when it has twice this many. After `loadOlder` it keeps all. */
 const followedRecords = 5000;
+/** Likewise for their size, which also ends each read of older ones. */
+const followedBytes = limits.eventBytes;
 const noRecords: readonly SessionRecord[] = [];
 
 export class ChatView implements View {
@@ -91,7 +93,7 @@ export class ChatView implements View {
   readonly loadOlder = async (): Promise<void> => {
     this.#keepsAll = true;
     const window = this.#window;
-    if (window) await this.#load(window, window.size + limits.windowRecords);
+    if (window) await this.#load(window, window.size + limits.windowRecords, window.rawBytes + followedBytes);
   };
 
   readonly loadStub = async (seq: number): Promise<void> => {
@@ -116,7 +118,8 @@ export class ChatView implements View {
     const window = this.#history === chat.history ? this.#window : undefined;
     if (window && window.size > 0 && sameCursor(window.end, page.start)) {
       window.append(page);
-      if (!this.#keepsAll && window.size > 2 * followedRecords) window.shrink(followedRecords);
+      const overgrown = window.size > 2 * followedRecords || window.rawBytes > 2 * followedBytes;
+      if (overgrown && !this.#keepsAll) window.shrink(followedRecords, followedBytes);
     } else {
       // It starts, or jumps, with the end of this page, so that it is not empty while the rest is read.
       const first = page.blocks.findLastIndex(({ start }) => page.end.seq - start.seq >= limits.windowRecords);
@@ -140,7 +143,7 @@ export class ChatView implements View {
     // What the copy lacked, the host can give now.
     if (live && !this.#wasLive) this.#olderError = null;
     this.#wasLive = live;
-    if (this.#window && !this.#olderError) void this.#load(this.#window, limits.windowRecords);
+    if (this.#window && !this.#olderError) void this.#load(this.#window, limits.windowRecords, followedBytes);
     this.#redraw();
   }
 
@@ -152,11 +155,15 @@ export class ChatView implements View {
     this.#keepsAll = false;
   }
 
-  /** Reads backwards until the window has `count` records or reaches the start. */
-  #load(window: Window, count: number): Promise<void> {
+  /** Reads backwards until the window has `count` records or `rawBytes`, or reaches the start. */
+  #load(window: Window, count: number, rawBytes: number): Promise<void> {
     if (this.#loading?.window === window) return this.#loading.done;
     const wanted = (): boolean =>
-      this.#window === window && !this.#closed && window.size < count && window.start.seq > 0;
+      this.#window === window &&
+      !this.#closed &&
+      window.size < count &&
+      window.rawBytes < rawBytes &&
+      window.start.seq > 0;
     if (!wanted()) return Promise.resolve();
     const load = async (): Promise<void> => {
       let error: AfterseqError | null = null;

@@ -1,5 +1,7 @@
 import { type Block, type Cursor, type Page, recordsOf, type SessionRecord } from "#core";
 
+type Cut = Pick<Block, "start" | "rawBytes">;
+
 /** The records that a view holds: one unbroken run. Callers check that a page joins before they add it. */
 export class Window {
   end: Cursor;
@@ -7,14 +9,16 @@ export class Window {
   #records: SessionRecord[] = [];
   #shared = false;
   /** The places where it can be cut, oldest first. The first is its start. */
-  #cuts: Cursor[] = [];
+  #cuts: Cut[] = [];
+  /** The size of its records before compression. */
+  rawBytes = 0;
 
   constructor(end: Cursor) {
     this.end = end;
   }
 
   get start(): Cursor {
-    return this.#cuts[0] ?? this.end;
+    return this.#cuts[0]?.start ?? this.end;
   }
 
   get size(): number {
@@ -31,20 +35,25 @@ export class Window {
     if (this.#shared) this.#records = this.#records.concat(records);
     else for (const record of records) this.#records.push(record);
     this.#shared = false;
-    for (const { start } of page.blocks) this.#cuts.push(start);
+    for (const cut of this.#count(page.blocks)) this.#cuts.push(cut);
     this.end = page.end;
   }
 
   prepend(blocks: readonly Block[]): void {
     this.#records = recordsOf({ blocks }).concat(this.#records);
-    this.#cuts = blocks.map(({ start }) => start).concat(this.#cuts);
+    this.#cuts = this.#count(blocks).concat(this.#cuts);
   }
 
-  /** Drops its oldest blocks, as long as `count` records are left. */
-  shrink(count: number): void {
-    const index = this.#cuts.findLastIndex(({ seq }) => this.end.seq - seq >= count);
+  /** Drops its oldest blocks, as long as `count` records or `rawBytes` are left. */
+  shrink(count: number, rawBytes: number): void {
+    let keptBytes = 0;
+    const index = this.#cuts.findLastIndex((cut) => {
+      keptBytes += cut.rawBytes;
+      return this.end.seq - cut.start.seq >= count || keptBytes >= rawBytes;
+    });
     if (index <= 0) return;
     this.#cuts = this.#cuts.slice(index);
+    this.rawBytes = keptBytes;
     this.#records = this.#records.slice(this.start.seq - this.end.seq);
   }
 
@@ -56,6 +65,11 @@ export class Window {
 
   /** The place at `seq`, if a block ends there. */
   cutAt(seq: number): Cursor | undefined {
-    return seq === this.end.seq ? this.end : this.#cuts.find((cut) => cut.seq === seq);
+    return seq === this.end.seq ? this.end : this.#cuts.find(({ start }) => start.seq === seq)?.start;
+  }
+
+  #count(blocks: readonly Block[]): Cut[] {
+    for (const { rawBytes } of blocks) this.rawBytes += rawBytes;
+    return blocks.map(({ start, rawBytes }) => ({ start, rawBytes }));
   }
 }

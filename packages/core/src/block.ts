@@ -11,6 +11,7 @@ import { AfterseqError, messageOf } from "./error.ts";
 import { isEvent, type SessionEvent, type SessionRecord, weigh } from "./event.ts";
 import { limits } from "./limits.ts";
 import { pack, packsExactly, unpack } from "./pack.ts";
+import { checkJsonShape } from "./shape.ts";
 import { fromUtf8, toUtf8 } from "./text.ts";
 
 export interface Block {
@@ -65,7 +66,9 @@ export function parseBlock(generation: string, bytes: Uint8Array): Block {
   const start = { generation, seq: header.getFloat64(13), digest: header.getFloat64(21) };
   const end = { generation, seq: start.seq + count, digest: header.getFloat64(29) };
   const counts = [start.seq, start.digest, end.seq, end.digest];
-  if (count === 0 || rawBytes > maxRawBytes || !counts.every((n) => Number.isSafeInteger(n) && n >= 0)) {
+  const deflated = bytes[4] === encodings.deflatedJson || bytes[4] === encodings.deflatedMsgpack;
+  const sized = rawBytes <= maxRawBytes && (deflated || rawBytes === bytes.length - headerBytes);
+  if (count === 0 || !sized || !counts.every((n) => Number.isSafeInteger(n) && n >= 0)) {
     throw new AfterseqError("damaged", "A block of records has an impossible header.");
   }
   return { start, end, rawBytes, bytes };
@@ -128,14 +131,21 @@ export function isStub(block: Block): boolean {
   return block.bytes[4] === encodings.stub;
 }
 
+function parseBody(raw: Uint8Array): unknown {
+  if (raw.length > limits.eventBytes + limits.blockRawBytes) throw new Error("too big");
+  const text = fromUtf8(raw);
+  checkJsonShape(text, limits.inputObjects + limits.blockRecords);
+  return JSON.parse(text);
+}
+
 function decodeBody({ bytes, rawBytes }: Block): unknown {
   const body = bytes.subarray(headerBytes);
   switch (bytes[4]) {
     case encodings.json:
     case encodings.stub:
-      return JSON.parse(fromUtf8(body));
+      return parseBody(body);
     case encodings.deflatedJson:
-      return JSON.parse(fromUtf8(inflate(body, rawBytes)));
+      return parseBody(inflate(body, rawBytes));
     case encodings.deflatedMsgpack:
       return unpack(inflate(body, rawBytes));
     default:
@@ -152,6 +162,7 @@ export function decodeBlock(block: Block, records: SessionRecord[] = []): Sessio
     for (const [times, events] of runs) {
       const stepped = Array.isArray(times);
       let at = stepped ? 0 : times;
+      if (!Array.isArray(events) || seq + events.length > block.end.seq) throw new Error("wrong number of records");
       for (let i = 0; i < events.length; i++) {
         const event: unknown = events[i];
         if (stepped) at += times[i];

@@ -21,6 +21,10 @@ const prefixBytes = 4;
 const batchBytes = 64 * 1024;
 /** Small enough that the other end starts on one batch while this end fills the next. */
 const batchFrames = 128;
+/** Far more than the frames of a batch and the blocks of its pages come to. */
+const batchObjects = 64 * 1024;
+/** Each part costs a hundred bytes however short it is, so this many are joined into one. */
+const joinedParts = 4096;
 const congestedBytes = 512 * 1024;
 
 /**
@@ -44,6 +48,7 @@ export class Channel<Outgoing> {
 
   #parts: Uint8Array[] = [];
   #partsBytes = 0;
+  #unjoinedParts = 0;
   #neededBytes = prefixBytes;
 
   constructor(wire: Wire, runtime: Runtime, events: ChannelEvents) {
@@ -140,9 +145,13 @@ export class Channel<Outgoing> {
     this.#heardAt = this.#runtime.now();
     this.#parts.push(bytes);
     this.#partsBytes += bytes.length;
+    if (++this.#unjoinedParts === joinedParts) {
+      this.#parts.push(concat(this.#parts.splice(-joinedParts)));
+      this.#unjoinedParts = 0;
+    }
     try {
       if (this.#partsBytes >= this.#neededBytes)
-        this.#readBatches(this.#parts.length > 1 ? concat(this.#parts) : bytes);
+        this.#readBatches(this.#parts.length > 1 ? concat(this.#parts) : (this.#parts[0] ?? bytes));
     } catch (cause) {
       const malformed = new AfterseqError("invalid", `A frame is malformed: ${messageOf(cause).slice(0, 200)}`);
       this.close(cause instanceof AfterseqError ? cause : malformed);
@@ -162,13 +171,14 @@ export class Channel<Outgoing> {
       }
       this.#neededBytes = prefixBytes + length;
       if (rest.length < this.#neededBytes) break;
-      const batch = unpack(rest.subarray(prefixBytes, this.#neededBytes));
+      const batch = unpack(rest.subarray(prefixBytes, this.#neededBytes), batchObjects);
       if (!Array.isArray(batch)) throw new Error("not a list of frames");
       rest = rest.subarray(this.#neededBytes);
       for (const frame of batch) if (!this.#closed) this.#events.frame(frame);
     }
     this.#parts = rest.length > 0 ? [rest] : [];
     this.#partsBytes = rest.length;
+    this.#unjoinedParts = 0;
   }
 }
 

@@ -73,12 +73,3 @@ export function parse<S extends v.GenericSchema>(schema: S, input: unknown, what
   const path = v.getDotPath(issue);
   throw new AfterseqError("invalid", `Bad ${what}${path ? ` (${path})` : ""}: ${issue.message}`.slice(0, 400));
 }
-
-/** `JSON.parse`, with our error. */
-export function parseJson(text: string, what: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (cause) {
-    throw new AfterseqError("invalid", `Bad ${what}: not JSON (${messageOf(cause)})`, { cause });
-  }
-}

@@ -1,6 +1,7 @@
 import { isObject } from "./digest.ts";
-import { AfterseqError, messageOf, parseJson } from "./error.ts";
+import { AfterseqError, messageOf } from "./error.ts";
 import { formatBytes, limits } from "./limits.ts";
+import { parseJson } from "./shape.ts";
 import { exceedsBytes } from "./text.ts";
 
 /** A JSON object with a string `type`. Types that afterseq does not know are stored and delivered unchanged. */

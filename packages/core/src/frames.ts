@@ -5,7 +5,8 @@ import * as v from "valibot";
 import { parseBlock } from "./block.ts";
 import { Count, Cursor } from "./cursor.ts";
 import { checksum } from "./digest.ts";
-import { Failure } from "./error.ts";
+import { AfterseqError, Failure } from "./error.ts";
+import { formatBytes, limits } from "./limits.ts";
 import { bytesOf, type Page, pageOf } from "./page.ts";
 import { Row } from "./row.ts";
 import { Verdict } from "./verdict.ts";
@@ -66,10 +67,12 @@ export function pageFrame(id: number, { start, blocks }: Page, caughtUp: boolean
 
 export function pageFromFrame({ start, blocks }: PageFrame): Page {
   // Each block gets its own memory, or keeping one would keep the whole message that it came in.
-  return pageOf(
-    start,
-    blocks.map((bytes) => parseBlock(start.generation, new Uint8Array(bytes))),
-  );
+  const parsed = blocks.map((bytes) => parseBlock(start.generation, new Uint8Array(bytes)));
+  // Cutting a block seals it anew, which can take a page a little past its budget.
+  if (parsed.length > 1 && parsed.reduce((sum, { rawBytes }) => sum + rawBytes, 0) > 2 * limits.pageRawBytes) {
+    throw new AfterseqError("too_large", `A page is over the limit of ${formatBytes(limits.pageRawBytes)}.`);
+  }
+  return pageOf(start, parsed);
 }
 
 /** What a page takes out of its attach's window. Both ends count it alike. */

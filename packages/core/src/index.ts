@@ -33,6 +33,7 @@ export * from "./row-fold.ts";
 export * from "./row-table.ts";
 export * from "./runtime.ts";
 export * from "./session.ts";
+export { parseJson } from "./shape.ts";
 export type * from "./shared-settings.ts";
 export * from "./snapshot.ts";
 export * from "./source.ts";

@@ -8,6 +8,10 @@ export const limits = {
   eventDepth: 256,
   /** One append, as UTF-8 JSON. */
   appendBytes: 64 * MiB,
+  /** Objects and arrays in one append, call or list of rows. Each costs far more to decode than to send. */
+  inputObjects: 4 * MiB,
+  /** Values in one block or batch of frames: as many as an event at the limit can hold, and the times beside it. */
+  inputValues: 9 * MiB,
   /** A session id or an idempotency key. */
   idBytes: 200,
   titleChars: 200,

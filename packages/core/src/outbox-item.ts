@@ -12,7 +12,7 @@ export const OutboxItem = v.object({
   content: v.array(ContentBlock),
   /** The place that its author saw. */
   cursor: v.string(),
-  queuedAt: v.number(),
+  queuedAt: v.pipe(v.number(), v.finite()),
 });
 /** A prompt that has not reached its host. */
 export type OutboxItem = v.InferOutput<typeof OutboxItem>;

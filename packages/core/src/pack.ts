@@ -1,5 +1,7 @@
 import { Packr } from "msgpackr";
 import { isObject } from "./digest.ts";
+import { limits } from "./limits.ts";
+import { checkPackedShape } from "./shape.ts";
 
 // No shared structures: each packed value describes its own, and so can be read alone.
 const packr = new Packr({ useRecords: true, structuredClone: false, useToJSON: false, int64AsType: "number" });
@@ -9,7 +11,8 @@ export function pack(value: unknown): Uint8Array {
   return packr.pack(value);
 }
 
-export function unpack(bytes: Uint8Array): unknown {
+export function unpack(bytes: Uint8Array, maxObjects = limits.inputObjects + limits.blockRecords): unknown {
+  checkPackedShape(bytes, maxObjects);
   return packr.unpack(bytes);
 }
 

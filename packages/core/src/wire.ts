@@ -46,6 +46,8 @@ export interface NodeSocket {
   on(event: "message", listener: (data: unknown) => void): unknown;
   on(event: "error", listener: (error: Error) => void): unknown;
   on(event: "close", listener: () => void): unknown;
+  on(event: "ping", listener: () => void): unknown;
+  readonly bufferedAmount: number;
   send(bytes: Uint8Array, flushed: () => void): void;
   terminate(): void;
 }
@@ -55,6 +57,12 @@ export function socketWire(socket: NodeSocket): Wire {
     open({ data, closed }) {
       socket.on("message", (message) => {
         if (message instanceof Uint8Array) data(message);
+      });
+      // Each ping is answered, so pings from a socket that does not read would pile up here without bound.
+      let unansweredPings = 0;
+      socket.on("ping", () => {
+        unansweredPings = socket.bufferedAmount > 0 ? unansweredPings + 1 : 0;
+        if (unansweredPings > 1000) socket.terminate();
       });
       // Without this listener, an oversized message is an uncaught exception.
       socket.on("error", (cause) =>

@@ -1,5 +1,6 @@
 import PQueue from "p-queue";
-import { AfterseqError, type Cancel, Listeners, type PeerStatus, type Row, type RowsUpdate, splitAddress } from "#core";
+import * as v from "valibot";
+import { AfterseqError, type Cancel, Listeners, type PeerStatus, type Row, type RowsUpdate, SessionId } from "#core";
 import type { Catalog } from "../catalog.ts";
 import type { Entry } from "../copies/copy-store.ts";
 import type { Stored } from "../copies/stored.ts";
@@ -185,7 +186,7 @@ export class Peer implements Entry {
     }
     if (update.kind === "change" && !this.linked) return;
     // Only a mirror goes two hops. Two daemons that are each other's peers would otherwise copy in circles.
-    const rows = update.rows.filter(({ address }) => this.mux.mirror || splitAddress(address).peer === undefined);
+    const rows = update.rows.filter(({ address }) => this.mux.mirror || v.is(SessionId, address));
     const present = new Set(rows.map(({ address }) => address));
     const removed =
       update.kind === "change" ? update.removed : [...this.sessions.keys()].filter((id) => !present.has(id));

@@ -47,6 +47,8 @@ export interface SyncState {
   /** After a failed attach: the timer that allows the next. */
   readonly waiting: number | null;
   readonly failures: number;
+  /** How often this link has ended the copy's history. */
+  readonly rescues: number;
   readonly error: Failure | null;
   /** A generation that the host has said is gone, while the row still names it. */
   readonly gone: string | null;
@@ -91,6 +93,7 @@ export function initialState(row: Row): SyncState {
     cursor: null,
     attach: null,
     failures: 0,
+    rescues: 0,
     lastId: 0,
     halted: null,
   };
@@ -98,6 +101,9 @@ export function initialState(row: Row): SyncState {
 
 /** What is forgotten when the link ends, or the host's history may have changed. */
 const unconfirmed = { answered: null, caughtUp: false, behind: null, waiting: null, error: null, gone: null } as const;
+
+/** Past this many on one link, each waits longer, or a host that disowns all that it sends would be asked without pause. */
+const promptRescues = 3;
 
 export function step(state: SyncState, input: SyncInput): { state: SyncState; effects: SyncEffect[] } {
   const effects: SyncEffect[] = [];
@@ -115,7 +121,7 @@ function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncSt
       return { ...next, waiting: timer, lastId: timer };
     }
     case "unlinked":
-      return { ...detach(state, effects), ...unconfirmed, linked: false, failures: 0 };
+      return { ...detach(state, effects), ...unconfirmed, linked: false, failures: 0, rescues: 0 };
     case "demand": {
       const next = { ...state, demand: input.demand };
       if (input.demand === "none") return { ...detach(next, effects), ...unconfirmed, cursor: null, halted: null };
@@ -186,6 +192,11 @@ function takeVerdict(state: SyncState, verdict: Verdict, canRescue: boolean, eff
       if (!canRescue) return halted;
       effects.push({ kind: "rescue", reason: verdict.kind });
       if (verdict.kind === "unknown") return { ...cleared, gone: generation };
+      cleared.rescues += 1;
+      if (cleared.rescues > promptRescues) {
+        const error = { code: "history_ended", message: "The host keeps disowning the records that it sent." } as const;
+        return fail({ ...cleared, failures: cleared.rescues - promptRescues }, error, effects);
+      }
       // Starting afresh cannot mend a verdict on the very start, so that waits like a failure.
       return seq > 0
         ? cleared

@@ -11,6 +11,7 @@ import {
   type SessionEvent,
   type SessionRecord,
 } from "#core";
+import { collectGarbage, hugeChars } from "./garbage.ts";
 
 /** An event on its way to the journal, and about how long it is as JSON. */
 export interface Pending {
@@ -76,8 +77,8 @@ export class Batches {
     });
     // The next `send` or `settle` throws the failure.
     this.#sending.catch(() => {});
-    // A huge event is copied several times on each side, so two are never under way together.
-    if (json.length > 4 * batchWeight) await this.#sending;
+    // Two huge events are never under way together.
+    if (json.length >= hugeChars) await this.#sending.then(collectGarbage);
   }
 
   settle(): Promise<void> {

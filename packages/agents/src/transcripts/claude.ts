@@ -3,6 +3,7 @@ import { type ContentBlock, checksum, headline, isObject, parse, textOf } from "
 import { ClaudeAgent, type Delegations, type Place, usageOf } from "./claude-agent.ts";
 import { AssistantLine, blocksOf, tagged, toContent, UserLine, withoutInjected } from "./claude-lines.ts";
 import type { JsonObject } from "./line.ts";
+import { formatMark } from "./marks.ts";
 import { Recent } from "./recent.ts";
 import {
   type Entry,
@@ -23,8 +24,8 @@ const stopReasons = new Set(["end_turn", "refusal"]);
 export class ClaudeFormat implements Format {
   readonly #agent: ClaudeAgent;
   readonly #delegations: Delegations;
-  /** For each recent line, its subagent, or null. Old transcripts tell subagents apart only by a line's parent. */
-  readonly #lines = new Recent<unknown, string | null>(1024);
+  /** For each recent line, its subagent, or "". Old transcripts tell subagents apart only by a line's parent. */
+  readonly #lines = new Recent<unknown, string>(1024);
   readonly #started = new Recent<string, true>(1024);
   /** A file's summaries may be of other chats. One is a title once the line that it names turns up. */
   readonly #summaries = new Recent<unknown, string>(1024);
@@ -51,7 +52,7 @@ export class ClaudeFormat implements Format {
     }
     this.#at = timeOf(timestamp) ?? this.#at;
     const mark = checksum([uuid ?? line.message ?? line.content, timestamp]);
-    const id = mark.toString(36);
+    const id = formatMark(mark);
     const place = { id, cwd: stringOf(line.cwd), subagent: this.#subagentOf(line, id) };
     const said = this.#stepsOf(line, place);
     const steps = said.length > 0 ? [...this.#lead(line, place), ...said] : said;
@@ -71,9 +72,8 @@ export class ClaudeFormat implements Format {
   }
 
   #subagentOf(line: JsonObject, id: string): string | undefined {
-    const subagent =
-      line.isSidechain === true ? (stringOf(line.agentId) ?? this.#lines.get(line.parentUuid) ?? id) : "";
-    this.#lines.set(line.uuid, subagent || null);
+    const subagent = line.isSidechain === true ? stringOf(line.agentId) || this.#lines.get(line.parentUuid) || id : "";
+    this.#lines.set(line.uuid, subagent);
     return subagent || undefined;
   }
 

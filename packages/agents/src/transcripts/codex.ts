@@ -3,7 +3,7 @@ import { type ContentBlock, checksum, isObject, parse, textOf } from "#core";
 import { contentOf, describeCodexTool, readOutput } from "./codex-tools.ts";
 import { CodexUsage, type ModelCall, ResponseRecord, RunningTotal } from "./codex-usage.ts";
 import { type JsonObject, parseObject } from "./line.ts";
-import { Marks } from "./marks.ts";
+import { formatMark } from "./marks.ts";
 import { Recent } from "./recent.ts";
 import {
   type Entry,
@@ -44,8 +44,8 @@ export class CodexFormat implements Format {
   #cwd: string | undefined;
   #promptId: string | undefined;
   #error: string | undefined;
-  /** Lines of the present millisecond. A fork writes all that it copies at once, the same words twice too. */
-  #sameTime = new Marks();
+  /** How often each line came in the present millisecond. A fork writes all that it copies at once, the same words twice too. */
+  readonly #sameTime = new Recent<number, number>(65_536);
   /** Until then, lines are a copy of a parent that the file does not name, and their usage is that parent's. */
   #ownFrom: number;
 
@@ -62,12 +62,14 @@ export class CodexFormat implements Format {
       "payload" in line ? line : { type: "response_item", payload: line, timestamp: 0 };
     if (!isObject(payload)) return undefined;
     const at = timeOf(timestamp) || this.#at;
-    if (at !== this.#at) this.#sameTime = new Marks();
+    if (at !== this.#at) this.#sameTime.clear();
     this.#at = at;
     if (at >= this.#ownFrom && type !== "session_meta") this.#ownFrom = 0;
     let mark = checksum([timestamp, type, payload.type, payload.call_id ?? identityOf(payload)]);
-    while (!this.#sameTime.add(mark)) mark = checksum(mark);
-    this.#id = mark.toString(36);
+    const repeats = this.#sameTime.get(mark) ?? 0;
+    this.#sameTime.set(mark, repeats + 1);
+    if (repeats > 0) mark = checksum([mark, repeats]);
+    this.#id = formatMark(mark);
     const steps = this.#stepsOf(type, payload);
     return steps.length > 0 ? { mark, at, steps } : undefined;
   }

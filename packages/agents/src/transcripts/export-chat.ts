@@ -12,15 +12,15 @@ import { Problems } from "./problems.ts";
 
 const markOf = ({ at, event }: Pick<SessionRecord, "at" | "event">): number => checksum([at, event]);
 
-/** Imports one of our own exports: into the session that already has its start, or else a new one named after the file. */
-export async function importExport(file: TranscriptFile, run: Run): Promise<Outcome> {
+/** Imports one of our own exports: into a `related` session, which began as it does, or one named after the file. */
+export async function importExport(file: TranscriptFile, related: readonly Row[], run: Run): Promise<Outcome> {
   const { firstRecord } = file.metadata;
   const name = v.is(SessionId, file.id) ? file.id : "export";
   const tried = new Set<string>();
-  for (const row of await run.host.call("list", {})) {
-    if (row.metadata.firstRecord !== firstRecord || row.address !== row.id) continue;
-    tried.add(row.id);
-    const outcome = await importInto(row, file, run);
+  for (const { id } of related) {
+    tried.add(id);
+    const row = await rowOf(run.host, id);
+    const outcome = row && (await importInto(row, file, run));
     if (outcome) return outcome;
   }
   for (let count = 1; ; count++) {

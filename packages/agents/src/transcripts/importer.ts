@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { deliveries, type Host, hasCode, headOf, type ImportResult, type Row, sameCursor, type Verdict } from "#core";
+import { deliveries, type Host, hasCode, headOf, type ImportResult, sameCursor, type Verdict } from "#core";
 import { AgentChat } from "./agent-chat.ts";
 import { Overtaken } from "./batches.ts";
 import { type Bookmark, Bookmarks } from "./bookmarks.ts";
@@ -8,6 +8,7 @@ import { type Outcome, type Run, rowOf } from "./destination.ts";
 import { importExport } from "./export-chat.ts";
 import { findFiles, isWithin, noChat, refusalOf } from "./files.ts";
 import { type Chat, chatKey, groupChats, identify, type TranscriptFile } from "./identify.ts";
+import { Listing } from "./listing.ts";
 import { Recent } from "./recent.ts";
 
 export interface ImportOptions {
@@ -88,12 +89,12 @@ export class Importer {
   readonly #bookmarks: Bookmarks;
   /** The chats last imported, ready to read on from where they stopped. */
   readonly #warm: Recent<string, AgentChat>;
-  /** The sessions that our own agents run, by those agents' own ids. */
-  #running = { listedAt: 0, rows: new Map<string, Row>() };
+  readonly #listing: Listing;
 
   constructor(host: Host, bookmarks: string | undefined, warmChats: number) {
     this.#host = host;
     this.#bookmarks = new Bookmarks(bookmarks);
+    this.#listing = new Listing(host);
     this.#warm = new Recent(warmChats);
   }
 
@@ -144,10 +145,14 @@ export class Importer {
 
     let outcome: Outcome;
     if (main.source === "export") {
-      outcome = await importExport(main, run);
+      const related = await this.#listing.find("firstRecord", main.metadata.firstRecord, chat);
+      outcome = await importExport(main, related, run);
+      if (outcome.place) this.#listing.add(outcome.place.row);
     } else {
       const row = await rowOf(this.#host, main.id);
-      const runBy = row?.metadata.source === main.source ? undefined : await this.#runBy(chat);
+      // An agent's id is journaled before its first prompt is sent, and so before its file holds a chat.
+      const [runBy] =
+        row?.metadata.source === main.source ? [] : await this.#listing.find("agentSessionId", main.id, chat);
       if (runBy) {
         await run.opened(runBy);
         return {
@@ -176,19 +181,6 @@ export class Importer {
       return delivery.kind === "verdict" ? delivery.verdict : undefined;
     }
     return undefined;
-  }
-
-  async #runBy(chat: Chat): Promise<Row | undefined> {
-    // An agent's id is journaled before its first prompt is sent, so a list that is newer than the files will have it.
-    if (chat.some(({ foundAt }) => foundAt >= this.#running.listedAt)) {
-      const listedAt = performance.now();
-      const own = (await this.#host.call("list", {})).filter(({ address, id }) => address === id);
-      const byAgentId = own.flatMap((row) =>
-        (row.metadata.agentSessionId?.split(",") ?? []).map((id): [string, Row] => [id, row]),
-      );
-      this.#running = { listedAt, rows: new Map(byAgentId) };
-    }
-    return this.#running.rows.get(chat[0].id);
   }
 
   /** Two imports that took turns would each read the session again for every batch, so the overtaken one waits. */

@@ -4,7 +4,6 @@ import {
   type ChatEvent,
   checkEvent,
   checksum,
-  isObject,
   limits,
   noTokens,
   type SessionEvent,
@@ -14,7 +13,7 @@ import {
 } from "#core";
 import type { Pending } from "./batches.ts";
 import { LongLine } from "./long-line.ts";
-import { Marks } from "./marks.ts";
+import { formatMark, Marks, parseMark } from "./marks.ts";
 import { Recent } from "./recent.ts";
 import type { Entry, Step } from "./step.ts";
 
@@ -44,8 +43,9 @@ export class Ledger {
   /** Takes in a record that the session has. */
   recall({ at, event }: SessionRecord): void {
     if (isImported(event)) {
-      this.#marks.add(markOf(event.lineId));
-      this.#fold(at, event);
+      this.#marks.add(parseMark(event.lineId));
+      const known = asChatEvent(event);
+      if (known) this.#fold(at, known);
     } else if (setsTitle(event)) {
       this.#titledBy = "user";
     }
@@ -55,7 +55,7 @@ export class Ledger {
   take({ mark, at, steps }: Entry): Pending[] {
     const pending: Pending[] = [];
     if (!this.#marks.add(mark)) return pending;
-    const lineId = lineIdOf(mark);
+    const lineId = formatMark(mark);
     for (const step of steps) {
       if (step.type === "prompt") pending.push(...this.closeTurn("interrupted", lineId));
       const event = this.#eventOf(step);
@@ -103,44 +103,44 @@ export class Ledger {
     return this.#marks.has(checksum(report.usageId)) ? undefined : report;
   }
 
-  #write(at: number, made: SessionEvent, lineId: string): Pending {
-    made.lineId = lineId;
-    const pending = withinLimits(at, made);
-    this.#fold(at, pending.event);
+  #write(at: number, event: ChatEvent & { lineId?: string }, lineId: string): Pending {
+    event.lineId = lineId;
+    const pending = withinLimits(at, event);
+    // A prompt that had to be left out opens no turn.
+    if (pending.event.type === event.type) this.#fold(at, event);
     return pending;
   }
 
-  #fold(at: number, event: SessionEvent): void {
+  #fold(at: number, event: ChatEvent): void {
     this.lastAt = at;
-    if (event.type === "agent.update") {
-      this.hasChat = true;
-      const kind = isObject(event.update) ? event.update.sessionUpdate : undefined;
-      if (this.turn && event.subagent === undefined) this.turn.replied = kind === "agent_message_chunk";
-      return;
-    }
-    const known = asChatEvent(event);
-    if (known?.type === "prompt.submitted") {
-      this.hasChat = true;
-      this.turn = { promptId: known.promptId, replied: false };
-    } else if (known?.type === "prompt.completed") {
-      this.turn = undefined;
-    } else if (known?.type === "usage.reported") {
-      this.hasChat = true;
-      this.#usage.set(known.usageId, known.tokens);
-      this.#marks.add(checksum(known.usageId));
-    } else if (known?.type === "subagent.started") {
-      this.#marks.add(checksum([known.subagent]));
-    } else if (known?.type === "session.updated") {
-      this.#titledBy ??= "import";
+    switch (event.type) {
+      case "agent.update":
+        this.hasChat = true;
+        if (this.turn && !event.subagent) this.turn.replied = event.update.sessionUpdate === "agent_message_chunk";
+        break;
+      case "prompt.submitted":
+        this.hasChat = true;
+        this.turn = { promptId: event.promptId, replied: false };
+        break;
+      case "prompt.completed":
+        this.turn = undefined;
+        break;
+      case "usage.reported":
+        this.hasChat = true;
+        this.#usage.set(event.usageId, event.tokens);
+        this.#marks.add(checksum(event.usageId));
+        break;
+      case "subagent.started":
+        this.#marks.add(checksum([event.subagent]));
+        break;
+      case "session.updated":
+        this.#titledBy ??= "import";
+        break;
     }
   }
 }
 
 const sumOf = ({ input, output, cacheRead, cacheWrite }: Tokens): number => input + output + cacheRead + cacheWrite;
-
-const lineIdOf = (mark: number): string => mark.toString(32);
-/** Zero for a line id that is no mark of ours. */
-const markOf = (lineId: string): number => (Number.parseInt(lineId, 32) || 0) % 2 ** 53;
 
 /** The event, with its long strings cut if the journal would refuse it; failing that, a notice in its place. */
 function withinLimits(at: number, event: SessionEvent, cut = false): Pending {

@@ -39,3 +39,15 @@ function slotOf(slots: Float64Array, mark: number): number {
   while (slots[slot] !== 0 && slots[slot] !== mark + 1) slot = slot + 1 < slots.length ? slot + 1 : 0;
   return slot;
 }
+
+const half = 32 ** 5;
+
+/** A mark as text. In two parts, because small integers print several times as fast. */
+export function formatMark(mark: number): string {
+  return Math.floor(mark / half).toString(32) + (mark % half).toString(32).padStart(5, "0");
+}
+
+/** Zero for text that is no mark. */
+export function parseMark(text: string): number {
+  return Math.abs(Number.parseInt(text.slice(0, 11), 32) || 0) % 2 ** 53;
+}

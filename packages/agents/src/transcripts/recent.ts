@@ -20,6 +20,11 @@ export class Recent<K, V> {
     this.#newer = new Map();
   }
 
+  clear(): void {
+    this.#newer.clear();
+    if (this.#older.size > 0) this.#older.clear();
+  }
+
   delete(key: K): void {
     this.#newer.delete(key);
     this.#older.delete(key);

@@ -1,11 +1,18 @@
 import { isAbsolute, resolve } from "node:path";
 import * as v from "valibot";
-import type { Follower } from "#agents";
-import { AfterseqError, type CallHandlers, type CallInput, type ImportResult, type StatusLine } from "#core";
+import { collectGarbage, type Follower, hugeChars } from "#agents";
+import {
+  AfterseqError,
+  type CallHandlers,
+  type CallInput,
+  type ImportResult,
+  type StatusLine,
+  wrapSource,
+} from "#core";
 import { counted } from "../terminal/text.ts";
 import type { OpenFeature } from "./feature.ts";
 
-export const openImports: OpenFeature = (daemon) => {
+export const openImports: OpenFeature = (daemon, own) => {
   const follows = daemon.home.settings("follows.json", v.array(v.string()), []);
   const bookmarks = daemon.home.path("bookmarks");
   const closing = new AbortController();
@@ -65,6 +72,12 @@ export const openImports: OpenFeature = (daemon) => {
     },
   };
   return {
+    own: wrapSource(own, {
+      append: (request) =>
+        request.times && request.json.length >= hugeChars
+          ? own.append(request).finally(collectGarbage)
+          : own.append(request),
+    }),
     calls,
     localCalls: { importTranscripts: importNow, addFollows },
     start: () => (follows.value.length > 0 ? follow() : undefined),

@@ -52,6 +52,7 @@ export async function runDaemon(context: Context, flags: ServeFlags): Promise<ne
         `  ${colors.bold(link)}`,
         "",
         "That link reads and writes this host's chats: keep it secret.",
+        "Open it in a browser to see them; `afterseq open` shows the peers' too.",
         "To keep copies of them elsewhere, run there: afterseq peer add NAME LINK",
       ].join("\n"),
     );

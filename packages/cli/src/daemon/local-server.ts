@@ -7,7 +7,7 @@ import type { Home } from "../home/home.ts";
 import { atSocketPath, socketName } from "../home/socket.ts";
 import { localWire } from "../home/socket-wire.ts";
 
-const checkEveryMs = 5000;
+const checkEveryMs = 2000;
 
 /**
  * Takes links on the home's socket. `orphaned` is called if that is removed, as no command could then reach this

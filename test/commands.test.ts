@@ -1,12 +1,12 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { bin, jsonLines, TestHome, toJsonLines } from "./support/cli.ts";
 import { program } from "./support/programs.ts";
 import { notes, readAll } from "./support/scratch.ts";
-import { spawn } from "node:child_process";
 
 let a: TestHome, b: TestHome, host, link: string;
 beforeAll(async () => {
@@ -77,7 +77,9 @@ describe("on one host", () => {
 
   test("append takes a file as it was saved, once under a key, and none of one with a bad line", async () => {
     await host.create({ id: "saved" });
-    const input = `\ufeff${notes(3).map((event) => JSON.stringify(event)).join("\r\n\r\n")}`;
+    const input = `\ufeff${notes(3)
+      .map((event) => JSON.stringify(event))
+      .join("\r\n\r\n")}`;
     const head = await a.json(["append", "saved", "--key", "k"], { input });
     expect(head).toEqual({ generation: expect.any(String), seq: 3, cursor: expect.any(String) });
     expect(await a.json(["append", "saved", "--key", "k"], { input: toJsonLines(notes(3)) })).toEqual(head);
@@ -110,7 +112,11 @@ describe("on one host", () => {
     const { cursor } = await session.append(notes(1, 3));
     await session.append(notes(2, 4));
     const seqs = async (...args) => (await a.lines(["tail", "tailed", ...args])).map(({ seq }) => seq);
-    expect(await Promise.all([seqs("--after", cursor), seqs("--after-seq", "1"), seqs("-n", "1")])).toEqual([[4, 5], [2, 3, 4, 5], [5]]);
+    expect(await Promise.all([seqs("--after", cursor), seqs("--after-seq", "1"), seqs("-n", "1")])).toEqual([
+      [4, 5],
+      [2, 3, 4, 5],
+      [5],
+    ]);
     await session.remove();
     await chat("tailed", notes(9));
     expect(await a.run(["tail", "tailed", "--after", cursor])).toMatchObject(failure(1, /has ended/));
@@ -152,7 +158,9 @@ describe.runIf(process.platform === "linux" && program("script"))("on a terminal
   test("there is colour, unless NO_COLOR is set", async () => {
     await chat("colour", notes(1));
     expect((await onTerminal(a, "show colour")).screen).toContain("\x1b[32mlive");
-    expect((await onTerminal(a, "show colour", { env: { NO_COLOR: "1" } })).screen).toMatch(/^[^\p{Cc}]*(\r\n[^\p{Cc}]*)+ live\r\n$/u);
+    expect((await onTerminal(a, "show colour", { env: { NO_COLOR: "1" } })).screen).toMatch(
+      /^[^\p{Cc}]*(\r\n[^\p{Cc}]*)+ live\r\n$/u,
+    );
   });
 
   test("rm asks first", async () => {
@@ -199,7 +207,9 @@ describe("with a peer", () => {
     expect(await b.ok(["export", "vm/far", "--format", "md"])).toMatch(/> note 1\n.*> note 4\n.*stale copy/s);
     expect(await b.run(["tail", "vm/big", "--after-seq", "0"])).toMatchObject(failure(3, /out of reach/));
     expect(await b.run(["sync", "vm"])).toMatchObject(failure(3, /out of reach/));
-    expect(await b.run(["append", "vm/far"], { input: toJsonLines(notes(1)) })).toMatchObject(failure(3, /out of reach/));
+    expect(await b.run(["append", "vm/far"], { input: toJsonLines(notes(1)) })).toMatchObject(
+      failure(3, /out of reach/),
+    );
 
     await b.ok(["rm", "vm/chunks", "--copy"]);
     expect(await b.run(["export", "vm/chunks"])).toMatchObject(failure(3, /out of reach/));

@@ -79,7 +79,12 @@ test("the home is private, and the printed link reaches this host's sessions and
   await expect(guest.snapshot("self/a")).rejects.toMatchObject(forbidden);
   await expect(guest.call("peer.add", { name: "x", link })).rejects.toMatchObject(forbidden);
   await expect(guest.call("stop", {})).rejects.toMatchObject(forbidden);
-  for (const program of [{ exec: "true" }, { link, wake: "true" }, { link, probe: "true" }, { link: "ssh://a.invalid" }]) {
+  for (const program of [
+    { exec: "true" },
+    { link, wake: "true" },
+    { link, probe: "true" },
+    { link: "ssh://a.invalid" },
+  ]) {
     await expect(owner.call("peer.add", { name: "x", ...program })).rejects.toMatchObject(forbidden);
   }
   expect(await home.ok(["peer", "ls", "--json"])).not.toContain(linkToken);

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { connect as connectTcp, createServer } from "node:net";
+import { createServer } from "node:net";
 import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -102,13 +102,17 @@ describe.runIf(sshd && ssh)("over ssh", () => {
     far = new TestHome({ name: "it's a home" });
     const at = (name: string) => join(far.root, name);
     tools = install(far, "my tools");
-    for (const key of ["host", "user", "other"]) execFileSync("ssh-keygen", ["-qt", "ed25519", "-N", "", "-f", at(key)]);
+    for (const key of ["host", "user", "other"])
+      execFileSync("ssh-keygen", ["-qt", "ed25519", "-N", "", "-f", at(key)]);
     const probe = createServer().listen(0, "127.0.0.1");
     await once(probe, "listening");
     port = probe.address().port;
     await new Promise((resolve) => probe.close(resolve));
 
-    script(at("login"), `printf 'Welcome!\\n\\033[1mno newline'\nPATH=${at("system")} exec /bin/sh -c "$SSH_ORIGINAL_COMMAND"`);
+    script(
+      at("login"),
+      `printf 'Welcome!\\n\\033[1mno newline'\nPATH=${at("system")} exec /bin/sh -c "$SSH_ORIGINAL_COMMAND"`,
+    );
     script(at("system/env"), 'exec /usr/bin/env "$@"');
     writeFileSync(
       at("sshd_config"),
@@ -118,11 +122,15 @@ describe.runIf(sshd && ssh)("over ssh", () => {
     );
     // Run by root, sshd wants the folder that its service would have made.
     if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
-    server = spawn(sshd, ["-Def", at("sshd_config")], { stdio: "ignore" });
-    await expect.poll(async () => {
-      const socket = connectTcp(port, "127.0.0.1");
-      return once(socket, "connect").then(() => socket.destroy().destroyed);
-    }).toBe(true);
+    server = spawn(sshd, ["-Def", at("sshd_config")], { stdio: ["ignore", "ignore", "pipe"] });
+    await new Promise((resolve, reject) => {
+      let log = "";
+      server.stderr.on("data", (text) => {
+        log += text;
+        if (log.includes("Server listening")) resolve(null);
+      });
+      server.on("close", () => reject(new Error(`sshd ended: ${log}`)));
+    });
 
     writeFileSync(at("known_hosts"), `[127.0.0.1]:${port} ${readFileSync(at("host.pub"))}`);
     writeFileSync(

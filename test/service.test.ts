@@ -49,12 +49,17 @@ describe.runIf(process.platform === "linux" && program("systemd-analyze"))("with
   test("with no manager to talk to, nothing is left behind", async () => {
     const { home } = machine({ systemctl: 1, loginctl: 1 });
     const { path } = await home.json(["service", "install", "--print"]);
-    expect(await home.run(["service", "install"])).toMatchObject({ code: 1, stderr: expect.stringMatching(/not installed/) });
+    expect(await home.run(["service", "install"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/not installed/),
+    });
     expect(existsSync(path)).toBe(false);
   });
 });
 
 test("a launchd job keeps its paths as text", () => {
   const { definition } = serviceFor("darwin", new Home("/homes/a"), ["/node", "--home", "/<a>&b"], "/bin");
-  expect(definition).toContain("<array><string>/node</string><string>--home</string><string>/&#60;a&#62;&#38;b</string></array>");
+  expect(definition).toContain(
+    "<array><string>/node</string><string>--home</string><string>/&#60;a&#62;&#38;b</string></array>",
+  );
 });

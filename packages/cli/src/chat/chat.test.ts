@@ -7,7 +7,11 @@ import { drawChat } from "./page.ts";
 import { Ticker } from "./ticker.ts";
 
 const text = (text: string) => ({ type: "text", text });
-const update = (sessionUpdate: string, rest, subagent?: string) => ({ type: "agent.update", update: { sessionUpdate, ...rest }, subagent });
+const update = (sessionUpdate: string, rest, subagent?: string) => ({
+  type: "agent.update",
+  update: { sessionUpdate, ...rest },
+  subagent,
+});
 const says = (words: string, subagent?: string) => update("agent_message_chunk", { content: text(words) }, subagent);
 const output = (words: string) => [{ type: "content", content: text(words) }];
 const asRecords = (events) => events.map((event, i) => ({ seq: i + 1, at: 0, event }));
@@ -31,7 +35,15 @@ function draw(events, more = {}, look = { full: false }) {
   const records = asRecords(events);
   const row = emptyRow({ id: "a", generation: "g", createdAt: 0, title: "Build", agent: "x" });
   for (const { event } of records) foldRow(row, 0, event);
-  const snapshot = { address: "vm/a", row: ownRow(row, null), firstSeq: 1, lastSeq: records.length, outbox: [], freshness: "live", ...more };
+  const snapshot = {
+    address: "vm/a",
+    row: ownRow(row, null),
+    firstSeq: 1,
+    lastSeq: records.length,
+    outbox: [],
+    freshness: "live",
+    ...more,
+  };
   return plain(drawChat(snapshot, new Transcript(records), look));
 }
 
@@ -82,7 +94,9 @@ test("unfolded, it has the tools' output and the subagents' work", () => {
 
 test("on a terminal, lines break at spaces and lose nothing", () => {
   const words = `${"some words  ".repeat(9)}${"/long".repeat(10)} end`;
-  const lines = draw([says(words)], {}, { full: false, columns: 30 }).split("\n").slice(2, -2);
+  const lines = draw([says(words)], {}, { full: false, columns: 30 })
+    .split("\n")
+    .slice(2, -2);
   expect(lines.filter((line) => line.length > 30)).toEqual([`  ${"/long".repeat(10)}`]);
   expect(lines.map((line) => line.slice(2)).join(" ")).toBe(words);
 });

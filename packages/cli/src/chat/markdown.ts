@@ -7,7 +7,7 @@ import { contentText, toolOutput, turnEndText, valueText } from "./content.ts";
 
 const escapes: Record<string, string> = { "<": "&lt;", "&": "&amp;", "\\": "&#92;", "`": "&#96;", "[": "&#91;" };
 const escapeAll = (text: string): string => text.replace(/[<&\\`[]/g, (mark) => escapes[mark] ?? "");
-const literal = (text: string): string => escapeAll(text).replace(/[*_~|]/g, "\\$&");
+const literal = (text: string): string => escapeAll(text).replace(/[*_~|>]/g, "\\$&");
 
 /** Renderers differ on where a code span ends, so one stays as it is only if it would be harmless outside one. */
 function prose(line: string): string {

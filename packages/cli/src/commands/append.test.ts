@@ -13,7 +13,12 @@ test("the same events are cut at the same places, however they were saved and ho
   const expected = [lines.slice(0, 2).join(), lines.slice(2, 4).join(), lines[4]];
   expect(await cut([Buffer.from(`${lines.join("\n")}\n`)], 32)).toEqual(expected);
   const saved = Buffer.from(`\ufeff${lines.join(" \r\n\r\n").replaceAll(":", ": ")}`);
-  expect(await cut([...saved].map((byte) => Buffer.of(byte)), 32)).toEqual(expected);
+  expect(
+    await cut(
+      [...saved].map((byte) => Buffer.of(byte)),
+      32,
+    ),
+  ).toEqual(expected);
 });
 
 test("no input is one empty append", async () => {

@@ -3,7 +3,15 @@ import { expect, test } from "vitest";
 import { sshCommand } from "./ssh.ts";
 
 test("the user and port are options, and the host comes after them all", () => {
-  expect(sshCommand("ssh://me@[::1]:2222").slice(-7)).toEqual(["-l", "me", "-p", "2222", "--", "::1", "afterseq stdio"]);
+  expect(sshCommand("ssh://me@[::1]:2222").slice(-7)).toEqual([
+    "-l",
+    "me",
+    "-p",
+    "2222",
+    "--",
+    "::1",
+    "afterseq stdio",
+  ]);
   expect(sshCommand("ssh://My_VM/").slice(-3)).toEqual(["--", "My_VM", "afterseq stdio"]);
 });
 

@@ -9,7 +9,7 @@ import { connectHome } from "../../packages/cli/src/home/connection.ts";
 import { Home } from "../../packages/cli/src/home/home.ts";
 import { openSocket } from "../../packages/cli/src/home/socket.ts";
 
-export const bin = join(import.meta.dirname, "../../dist/afterseq.js");
+export const bin = join(import.meta.dirname, "../../dist/bin.cjs");
 
 export const jsonLines = (text: string) => text.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
 export const toJsonLines = (values: unknown[]) => values.map((value) => `${JSON.stringify(value)}\n`).join("");
@@ -33,7 +33,14 @@ export class TestHome {
   constructor({ env = {}, name = "home" }: { env?: RunOptions["env"]; name?: string } = {}) {
     this.folder = join(this.root, name);
     const unset = { XDG_DATA_HOME: undefined, XDG_CONFIG_HOME: undefined, FORCE_COLOR: undefined, NO_COLOR: undefined };
-    this.env = { ...process.env, ...unset, HOME: this.root, AFTERSEQ_HOME: this.folder, ...env };
+    this.env = {
+      ...process.env,
+      ...unset,
+      HOME: this.root,
+      AFTERSEQ_HOME: this.folder,
+      AFTERSEQ_DB: undefined,
+      ...env,
+    };
   }
 
   /** Starts a command. `stdout` and `stderr` grow as it runs. */

@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import { agentCommands } from "./commands/agents.ts";
 import { daemonCommands } from "./commands/daemon.ts";
 import { frontCommands } from "./commands/fronts.ts";

@@ -19,7 +19,7 @@ export const daemonCommands: AddCommands = (program, context) => {
       one,
     ])
     .option("--insecure-http", "allow a bind beyond loopback, unencrypted")
-    .option("--db <url>", "keep the journal in PostgreSQL")
+    .addOption(new Option("--db <url>", "keep the journal in PostgreSQL").env("AFTERSEQ_DB"))
     .option("--reset", "forget the options of earlier runs")
     .addOption(new Option("--background").hideHelp())
     .action(async (flags: ServeFlags) => (await import("./serve.ts")).runDaemon(context, flags));

@@ -17,8 +17,10 @@ const closingMs = 20_000;
 
 /** Runs the daemon until it is told to stop, and ends the process. */
 export async function runDaemon(context: Context, flags: ServeFlags): Promise<never> {
-  const { allowOrigin, reset = false, background = false, ...options } = flags;
+  const { allowOrigin, db, reset = false, background = false, ...options } = flags;
   const { home } = context;
+  // It may hold a password, and agents and wake commands inherit this environment.
+  delete process.env.AFTERSEQ_DB;
   const log = (message: string): void => context.note(`${new Date().toISOString()} ${message}`);
   const tell = (message: object): Promise<unknown> =>
     new Promise((resolve) =>
@@ -32,7 +34,7 @@ export async function runDaemon(context: Context, flags: ServeFlags): Promise<ne
   // One request's stray failure must not take every other session's host down.
   process.on("unhandledRejection", (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
 
-  const given = { ...options, ...(allowOrigin && { allowOrigins: allowOrigin }) };
+  const given = { ...options, ...(db && { db }), ...(allowOrigin && { allowOrigins: allowOrigin }) };
   const daemon = await startDaemon(home, { options: given, reset, log, stop }).catch(async (thrown) => {
     const error = AfterseqError.from(thrown);
     await tell(error.toJSON());

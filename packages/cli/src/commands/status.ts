@@ -37,7 +37,7 @@ export async function printStatus(context: Context): Promise<void> {
         : [warning("", `This command is ${version}. \`afterseq stop\` lets that take over.`)]),
       ...(daemon.publicUrl ? [{ label: "Public URL", text: daemon.publicUrl }] : []),
       { label: "Home", text: daemon.home },
-      { label: "Store", text: `${store.kind}, ${own ? counted(own.length, "session") : "which cannot be listed"}` },
+      { label: "Store", text: `${own ? counted(own.length, "session") : "Cannot be listed"}, in ${daemon.location}` },
       ...(error ? [warning("", `Failing: ${error.message}`)] : []),
       ...(damaged.length > 0
         ? [warning("", `${counted(damaged.length, "session")} damaged: run \`afterseq verify\``)]

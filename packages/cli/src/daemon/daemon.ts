@@ -73,9 +73,12 @@ async function assemble(
   const startedAt = Date.now();
   const mux = keep(await claim(home));
   const file = daemonFile(home);
-  const { ownerToken = newToken(), linkToken = newToken(), options: remembered } = file.value ?? {};
+  const { ownerToken = newToken(), linkToken: homeToken = newToken(), options: remembered } = file.value ?? {};
   const options = { ...(reset ? {} : remembered), ...given };
   const journal = keep(await openHomeJournal(home, options.db));
+  // One link works at every daemon of a database.
+  await journal.settings?.update("token", (token) => token ?? newToken());
+  const linkToken = String(journal.settings?.get("token") ?? homeToken);
   const peers = new Peers(home, mux, log);
 
   // Features are handed these two before they are whole, so each is filled in below.
@@ -114,6 +117,7 @@ async function assemble(
     publicUrl: options.publicUrl ?? null,
     startedAt,
     store: options.db === undefined ? "level" : "postgres",
+    location: journal.location,
     lines: (await Promise.all(features.map((feature) => feature.status?.() ?? []))).flat(),
   });
   Object.assign(own, wrapSource(wrapped, {}));
@@ -152,7 +156,7 @@ async function assemble(
   }
   await file.update(() => ({
     ownerToken,
-    linkToken,
+    linkToken: homeToken,
     options: { ...options, port },
     pid: process.pid,
     url: server.url,

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Mux } from "#client";
 import type { CallHandlers, Host, Source, StatusLine } from "#core";
+import type { JournalHost } from "#journal";
 import type { Authenticate } from "#server";
 import type { Home } from "../home/home.ts";
 
@@ -8,7 +9,7 @@ import type { Home } from "../home/home.ts";
 export interface Daemon {
   readonly home: Home;
   /** This host's sessions, with no feature in between. */
-  readonly journal: Host;
+  readonly journal: JournalHost;
   readonly mux: Mux;
   /** This host's sessions through every feature. It can be kept at once, and used from `start` on. */
   readonly own: Host;

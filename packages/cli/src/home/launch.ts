@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { closeSync, openSync, renameSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
@@ -7,7 +6,7 @@ import { AfterseqError, Failure } from "#core";
 import type { Home } from "./home.ts";
 import { openSocket } from "./socket.ts";
 
-/** The build puts every chunk beside the bin. */
+/** The build of every command. The other builds are beside it. */
 export const binPath = (): string => fileURLToPath(new URL("afterseq.js", import.meta.url));
 
 const maxLogBytes = 4 * 1024 * 1024;
@@ -28,7 +27,8 @@ export async function reachDaemon(home: Home): Promise<Socket> {
 }
 
 /** Resolves once the daemon is ready, or with why it is not. */
-function launch(home: Home): Promise<Failure | undefined> {
+async function launch(home: Home): Promise<Failure | undefined> {
+  const { spawn } = await import("node:child_process");
   home.prepare();
   const logPath = home.path("daemon.log");
   if ((statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > maxLogBytes) renameSync(logPath, `${logPath}.old`);

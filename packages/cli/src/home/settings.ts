@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import { open, rename, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type * as v from "valibot";
 import { AfterseqError, messageOf, parse } from "#core";
@@ -48,6 +47,8 @@ export class Settings<T> {
   }
 
   async #write(value: T): Promise<void> {
+    // Loaded here, since commands only read.
+    const { open, rename, writeFile } = await import("node:fs/promises");
     const draft = `${this.#path}.new`;
     await writeFile(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
     await rename(draft, this.#path);

@@ -16,6 +16,8 @@ export const daemonCalls = {
       publicUrl: v.nullable(v.string()),
       startedAt: v.number(),
       store: v.picklist(["level", "postgres"]),
+      /** The journal's folder, or its database's URL without the password. */
+      location: v.string(),
       lines: v.array(StatusLine),
     }),
     scope: "owner",

@@ -1,0 +1,68 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { TestHome } from "./support/cli.ts";
+import { chunk, prompt, used } from "./support/insights.ts";
+import { realTranscripts } from "./support/programs.ts";
+
+const home = new TestHome();
+const transcripts = realTranscripts();
+const at = Date.parse("2020-01-01T23:00:00Z");
+const then = ["--until", "2020-12-31"];
+
+beforeAll(async () => {
+  await home.serve();
+  const session = await (await home.connect()).create({ id: "alpha", title: "Title \x1b[2J" });
+  const events = [
+    prompt("zebra then okapi"),
+    chunk("okapi ze"),
+    chunk("bra \x1b]0;owned\x07"),
+    used("a", 1e6),
+    used("b", 5, { model: "odd\x1b[31m" }),
+  ];
+  await session.append(events, { times: events.map(() => at) });
+});
+afterAll(() => home.close());
+
+test("search takes arguments as words, and one with a space as a phrase", async () => {
+  expect(await home.json(["search", "okapi", "ZEBRA"])).toMatchObject([{ address: "alpha", seq: 2 }, { seq: 1 }]);
+  const { stdout, code } = await home.run(["search", "okapi zebra", "--in", "al"]);
+  expect([code, stdout.trim().split("\n")]).toEqual([
+    0,
+    [expect.stringMatching(/^alpha/), expect.stringMatching(/#2 .* okapi zebra/)],
+  ]);
+  expect(stdout).not.toContain("\x1b");
+  expect(await home.json(["search", "quagga"])).toEqual([]);
+});
+
+test("usage prints days in a zone, and says what has no price", async () => {
+  const printed = await home.ok(["usage", "--tz", "+02:00", ...then]);
+  expect(printed).toMatch(/2020-01-02 .* 1,000,005 +\$25\.00\+\n/);
+  expect(printed).toMatch(/odd .* unpriced\n/);
+  expect(printed).not.toContain("\x1b");
+  expect((await home.json(["usage", "al", "--rebuild"])).turns).toMatchObject([{ running: { totalCost: 25 } }]);
+});
+
+test.each([
+  [4, "usage", "nobody"],
+  [4, "search", "x", "--in", "nobody"],
+  [2, "usage", "--tz", "Nowhere"],
+  [2, "search", " "],
+])("exit code %i comes of %s %s", async (code, ...args) => {
+  expect(await home.run(args)).toMatchObject({ code, stdout: "" });
+});
+
+test.skipIf(!transcripts)("real transcripts give the figures that ccusage gives", async () => {
+  await home.ok(["import", transcripts]);
+  const { agents } = await home.json(["usage", "--since", "2021-01-01"]);
+  expect(agents).toMatchObject([
+    {
+      agent: "claude-code",
+      input: 4058,
+      output: 62_807,
+      cacheWrite: 689_025,
+      cacheRead: 10_998_719,
+      unpricedTokens: 0,
+    },
+    { agent: "codex", input: 1_133_926, output: 9418, cacheWrite: 0, cacheRead: 4_944_384, unpricedTokens: 0 },
+  ]);
+  expect(agents.map(({ totalCost }) => totalCost.toFixed(2))).toEqual(["10.83", "8.38"]);
+});

@@ -40,10 +40,12 @@ export async function search(context: Context, words: string[], flags: SearchFla
   const hits: SearchHit[] = [];
   const next = (after?: string): ReturnType<typeof host.search> =>
     host.search(text, { address, workspace, after, limit: Math.min(limit - hits.length, searchLimits.hits) });
+  context.progress("Searching…");
   let result = await next().catch((error) => {
     throw hasCode(error, "not_found") ? new CommandError(error.message, exitCodes.noSession) : error;
   });
   while (hits.push(...result.hits) < limit && result.next !== null) result = await next(result.next);
+  context.progress();
   if (hits.length > 0 || context.json) context.result(hits, () => render(hits));
   else context.note(`No match.${text === words.join(" ") ? "" : " Without quotes, the words may be apart."}`);
   if (result.hasMore) context.note(`These are the latest ${hits.length}. --limit gives more.`);

@@ -75,12 +75,10 @@ export async function usage(context: Context, prefix: string | undefined, flags:
     prefix === undefined
       ? undefined
       : await context.resolve(bare ? inWorkspace(workspace, prefix) : prefix, { offline: true });
-  if (flags.rebuild) {
-    context.progress("Reading every chat again…");
-    await host.call("insights.rebuild", {});
-    context.progress();
-  }
+  context.progress(flags.rebuild ? "Reading every chat again…" : "Reading new records…");
+  if (flags.rebuild) await host.call("insights.rebuild", {});
   const report = await host.usage({ address, since, until, tz, workspace });
+  context.progress();
   context.result(report, () => render(report, names));
   noteGaps(context, report.gaps);
 }

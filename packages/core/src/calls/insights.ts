@@ -83,7 +83,7 @@ export function sumUsage(parts: Iterable<UsageTotals>): UsageTotals {
     cost += part.totalCost ?? 0;
   }
   const unpriced = cost === 0 && sum.totalTokens > 0 && sum.unpricedTokens === sum.totalTokens;
-  return { ...sum, totalCost: unpriced ? null : Math.round(cost * 1e9) / 1e9 };
+  return Object.assign(sum, { totalCost: unpriced ? null : Math.round(cost * 1e9) / 1e9 });
 }
 
 const name = v.nullable(v.string());

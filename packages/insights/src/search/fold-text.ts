@@ -1,7 +1,9 @@
 /** From a character outside ASCII up to the next ASCII letter, so that a sentence in another script is one run. */
-const foreignRun = /\P{ASCII}[^a-z]*/gu;
-/** Accents, Hebrew and Arabic vowel points, and what is invisible. Marks that make another letter (が, कि) stay. */
-const ignored = /[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\p{Default_Ignorable_Code_Point}]/gu;
+const foreignRun = /[\x80-\uffff][^a-z]*/g;
+/** Accents, Hebrew and Arabic vowel points, and what is invisible. Marks that make another letter (が, कि, ≠) stay. */
+const ignored = /[\u0300-\u0337\u0339-\u036f\u0591-\u05bd\u064b-\u0652\p{DI}]/gu;
+/** Past thirty on one letter. Normalizing sorts them, in a time that grows with the square of their number. */
+const excessMarks = /(?<=[\p{M}\p{DI}\uff9e\uff9f]{30})[\p{M}\p{DI}\uff9e\uff9f]{1,1000}/gu;
 /** What belongs to the character before it. */
 const trailing = /^[\p{M}\udc00-\udfff\u1160-\u11ff\uff9e\uff9f]/u;
 
@@ -13,7 +15,7 @@ export function foldText(text: string): string {
   return text
     .toLowerCase()
     .replace(foreignRun, (run) =>
-      run
+      (run.length > 30 ? run.replace(excessMarks, "") : run)
         .normalize("NFKD")
         .replace(ignored, "")
         .toUpperCase()

@@ -27,6 +27,7 @@ test("case, accents and width make no difference, and marks cover the text as it
     ["office", "oﬃce"],
     ["don't", "don’t"],
     ["🦊", "🦊"],
+    ["≠", "≠"],
     ["a.b(c)[0]*", "a.b(c)[0]*"],
   ];
   await chat(
@@ -40,7 +41,7 @@ test("case, accents and width make no difference, and marks cover the text as it
       query,
     ).toEqual([[i + 1, [text]]]);
   }
-  for (const other of ["カイト", "하", "aXb"]) expect((await host.search(other)).hits, other).toEqual([]);
+  for (const other of ["カイト", "하", "aXb", "="]) expect((await host.search(other)).hits, other).toEqual([]);
 });
 
 test("a filter never turns away a term that its text holds", () => {
@@ -169,6 +170,15 @@ test("a deleted chat leaves the results, and the store never holds its text", as
   const entries = await rig.raw((db) => db.iterator().all());
   expect(JSON.stringify(entries)).not.toContain("confidential");
   expect((await rig.keys()).filter((key) => key.startsWith("segment/"))).toHaveLength(1);
+});
+
+test.each([
+  ["one script", "猫🦊".repeat(500_000)],
+  ["marks on one letter", `a${"\u0316\u0301\u05b0\u0e38".repeat(100_000)}`],
+])("megabytes of %s are searched like any text", async (_, text) => {
+  const { seqs, chat } = await openRig();
+  await chat("a", [{ type: "note", text: `${text} needle` }]);
+  expect(await seqs("needle")).toEqual([1]);
 });
 
 test("snippets are one line without escape sequences", async () => {

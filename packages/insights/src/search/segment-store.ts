@@ -3,7 +3,7 @@ import { type Catalog, type Chat, type Index, StoreDamage, segmentKey, segmentsO
 import { decodeSegment, encodeSegment, type Segment } from "./segment.ts";
 
 /** Filters kept in memory. Past this they are read from disk for each search. */
-const cacheBytes = 96 * 1024 * 1024;
+const cacheBytes = 128 * 1024 * 1024;
 const overheadBytes = 500;
 const weigh = ({ triples, grams }: Segment): number => overheadBytes + triples.length + grams.length;
 

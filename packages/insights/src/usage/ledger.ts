@@ -40,7 +40,7 @@ interface Holding extends Price, Pick<Report, "at" | "model" | "tokens" | "cost"
 export const emptyTally = (): Tally => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, nanos: 0, unpriced: 0 });
 
 export function tallyOf(tokens: Tokens, { nanos }: Price): Tally {
-  return { ...tokens, nanos: nanos ?? 0, unpriced: nanos === null ? tokenCount(tokens) : 0 };
+  return { nanos: nanos ?? 0, unpriced: nanos === null ? tokenCount(tokens) : 0, ...tokens };
 }
 
 export function addTally(sum: Tally, part: Tally, sign = 1): void {

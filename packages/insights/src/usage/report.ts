@@ -43,10 +43,10 @@ class Breakdown<K> extends Map<K, Tally> {
   }
 
   /** The most costly first. */
-  lines<T>(label: (key: K) => T): (T & UsageTotals)[] {
+  lines<T extends object>(label: (key: K) => T): (T & UsageTotals)[] {
     return [...this]
       .sort(([, a], [, b]) => b.nanos - a.nanos || tokenCount(b) - tokenCount(a))
-      .map(([key, tally]) => ({ ...label(key), ...totalsOf(tally) }));
+      .map(([key, tally]) => Object.assign(label(key), totalsOf(tally)));
   }
 }
 
@@ -125,7 +125,7 @@ export function summarize(accounts: readonly Account[], input: CallInput<"usage"
         ...totalsOf(each.sum()),
         models: each.lines((model) => ({ model })),
       })),
-    models: models.lines((names) => names),
+    models: models.lines(({ model, provider }) => ({ model, provider })),
     agents: agents.lines((agent) => ({ agent })),
     workspaces: workspaces.lines((workspace) => ({ workspace })),
     sessions: sessions.lines(({ address, generation, row }) => ({

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestHome } from "./support/cli.ts";
 import { chunk, prompt, used } from "./support/insights.ts";
 import { realTranscripts } from "./support/programs.ts";
+import { closing } from "./support/scratch.ts";
 
 const home = new TestHome();
 const transcripts = realTranscripts();
@@ -48,6 +49,27 @@ test.each([
   [2, "search", " "],
 ])("exit code %i comes of %s %s", async (code, ...args) => {
   expect(await home.run(args)).toMatchObject({ code, stdout: "" });
+});
+
+test("a fork and a move count nothing twice on either machine", async () => {
+  const [here, vm] = [closing(new TestHome()), closing(new TestHome())];
+  const [{ link }] = await Promise.all([vm.serve(), here.serve()]);
+  const [host, far] = [await here.connect(), await vm.connect()];
+  await host.call("peer.add", { name: "vm", link });
+  const end = { type: "prompt.completed", promptId: "p", reason: "end_turn" };
+  await (await host.create({ id: "a" })).append([prompt("hello"), used("a", 10), end]);
+  const fork = await here.json(["fork", "a"]);
+  await host.call("move", { address: "a", peer: "vm" });
+  await (await far.session("a")).append([used("b", 1)]);
+  await host.call("sync", {});
+  expect(await host.usage()).toMatchObject({ sessions: [{ address: "vm/a", deleted: false, output: 11 }], gaps: [] });
+  expect((await host.usage({ address: "vm/a" })).turns).toMatchObject([{ running: { output: 11 } }]);
+  expect((await far.usage()).totals.output).toBe(11);
+  expect((await host.search("hello")).hits.map(({ address }) => address).sort()).toEqual([fork.address, "vm/a"].sort());
+
+  await vm.kill();
+  await expect.poll(async () => (await host.usage()).gaps).toMatchObject([{ stale: true }]);
+  expect((await here.run(["search", "hello"])).stderr).toMatch(/^vm\/a: stale/m);
 });
 
 test.skipIf(!transcripts)("real transcripts give the figures that ccusage gives", async () => {

@@ -204,7 +204,7 @@ describe("the edge", () => {
       [api.get("/sessions/%00"), 400, "control"],
       [api.get("/sessions/a/prompts"), 405, "POST"],
       [api.get("/nothing"), 404, "openapi.json"],
-      [api.get("/usage"), 501, "usage"],
+      [api.get("/usage"), 422, "usage"],
       [api.get("/meta", { authorization: "Bearer wrong" }), 401, "Authorization"],
     ];
     for (const [reply, status, cause] of refusals) {

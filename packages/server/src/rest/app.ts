@@ -38,7 +38,7 @@ const statuses: Record<ErrorCode, ContentfulStatusCode> = {
   busy: 429,
   damaged: 500,
   internal: 500,
-  unsupported: 501,
+  unsupported: 422,
   agent: 502,
   incompatible: 502,
   unreachable: 503,

@@ -45,6 +45,13 @@ export function narrowed(source: Source, names: Names): CallHandlers {
       const snapshot = await source.call("snapshot", input);
       return { ...names.one(snapshot), row: names.row(snapshot.row) };
     },
+    // Its `to` is an id, so it names no peer. With none, the fork stays in its source's workspace.
+    async fork(input) {
+      const to = input.to === undefined ? undefined : names.toHost(input.to);
+      if (to !== undefined) names.checkNew(to);
+      const forked = await source.call("fork", { ...input, to });
+      return { ...forked, row: names.row(forked.row) };
+    },
     // The address tells the runner whose agents are asked for.
     "agent.ls": ({ address = names.toHost("new") }) => source.call("agent.ls", { address }),
     async search(input) {

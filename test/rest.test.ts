@@ -1,9 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
 import { limits } from "#core";
-import { servedHost, servedPair } from "./support/rest.ts";
-import { notes, readAll } from "./support/scratch.ts";
+import { TestHome } from "./support/cli.ts";
+import { restClient, servedHost, servedPair } from "./support/rest.ts";
+import { closing, notes, readAll } from "./support/scratch.ts";
 
 const turn = (promptId: string, content, reply: string) => [
   { type: "prompt.submitted", promptId, content },
@@ -155,6 +157,53 @@ describe("messages", () => {
     ]);
     expect(items[1].parts[0].rawOutput[1]).toEqual({ data: "kept" });
     expect((await api.get("/sessions/a/messages")).body.items[0].parts[0].content).toEqual(content);
+  });
+
+  test("each reply has its own turn's tokens and cost, which add up to the session's, after a restart too", async () => {
+    const home = closing(new TestHome());
+    const api = restClient(await home.serve());
+    const used = (usageId: string, input: number, more: object) => ({
+      type: "usage.reported",
+      usageId,
+      tokens: { input, output: 0, cacheRead: 0, cacheWrite: 0 },
+      ...more,
+    });
+    const reports = [
+      [used("a", 10, { cost: 0.25 }), used("b", 20, { cost: 0.5 })],
+      [used("c", 1_000_000, { model: "claude-sonnet-4-20250514" })],
+      [used("d", 7, { model: "no-such-model" })],
+    ];
+    const events = reports.flatMap((each, i) =>
+      turn(`p${i}`, [{ type: "text", text: "go" }], "ok").toSpliced(-1, 0, ...each),
+    );
+    await api.post("/sessions", { id: "a", events });
+    await home.kill();
+    await home.serve();
+    const replies = async (query = "") =>
+      (await api.get(`/sessions/a/messages${query}`)).body.items.filter(({ role }) => role === "agent");
+    const all = await replies();
+    expect(all).toMatchObject([
+      { tokens: { input: 30 }, cost: 0.75, unpricedTokens: 0 },
+      { tokens: { input: 1_000_000 }, cost: expect.toSatisfy((cost) => cost >= 3), unpricedTokens: 0 },
+      { tokens: { input: 7 }, cost: null, unpricedTokens: 7 },
+    ]);
+    expect(await replies("?lastTurns=2")).toEqual(all.slice(1));
+    const { turns } = (await api.get("/sessions/a/usage")).body;
+    expect(turns.at(-1).running).toMatchObject({ input: 1_000_037, totalCost: all[0].cost + all[1].cost });
+  });
+
+  test("a copy that holds only the end of a chat says that it is partial, unless the turns asked for are there", async () => {
+    const { api, vm, mux } = await servedPair({ bounds: { copyBytes: 100_000 } });
+    const session = await vm.host.create({ id: "a" });
+    for (let i = 0; i < 8; i++) {
+      await session.append(turn(`p${i}`, [{ type: "text", text: randomBytes(40_000).toString("hex") }], `reply ${i}`));
+    }
+    await mux.sync();
+    const messages = async (query = "") => (await api.get(`/sessions/vm%2Fa/messages${query}`)).body;
+    expect(await messages()).toMatchObject({ partial: false, items: { length: 16 } });
+    await vm.server.close();
+    await expect.poll(messages).toMatchObject({ freshness: "stale", partial: true, hasMore: true });
+    expect(await messages("?lastTurns=1")).toMatchObject({ partial: false, items: [{}, { text: "reply 7" }] });
   });
 
   test("a peer's chat reads from the copy when its host is gone, says so, and queues a prompt", async () => {

@@ -3,11 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { connect } from "#client";
 import { AfterseqError, answering, Host, systemRuntime, wrapSource } from "#core";
-import { inMemory, openRetention, Retention, restrict, serve, turnCap } from "#server";
+import { inMemory, openRetention, Retention, restrict, serve } from "#server";
 import { tokenFile } from "../packages/cli/src/host.ts";
 import { TestHome } from "./support/cli.ts";
+import { hasPostgres, TestPostgres } from "./support/postgres.ts";
 import { restClient, servedHost, servedPair } from "./support/rest.ts";
 import { closing, notes, scratch } from "./support/scratch.ts";
+import { scriptedCommand } from "./support/scripted-agent.ts";
 import { ended, eventsOf, repliesOf } from "./support/turns.ts";
 
 const tenant = (host, workspace: string) =>
@@ -127,13 +129,20 @@ describe("retention", () => {
     expect(await ids(host)).toEqual(["waking"]);
   });
 
-  test("running turns are capped for each workspace apart", () => {
-    const policies = [
-      { workspace: "*", maxRunning: 2 },
-      { workspace: "big", maxRunning: 9 },
-    ];
-    const [a, b, big, own] = ["@ws:a:1", "@ws:b:1", "@ws:big:1", "1"].map((id) => turnCap(policies, id));
-    expect([a.max, b.max, big.max, own, a.group === b.group]).toEqual([2, 2, 9, undefined, false]);
+  test("running turns are capped for each workspace apart, and raising the cap starts those that wait", async () => {
+    const home = closing(new TestHome());
+    await home.serve();
+    const host = await home.connect();
+    await host.call("agent.add", { name: "bot", command: scriptedCommand, root: home.root });
+    await host.call("retention.set", { workspace: "*", maxRunning: 1 });
+    for (const [workspace, id] of ["a1", "a2", "b1"])
+      await (await host.create({ workspace, id, agent: "bot" })).send("hang");
+    const running = async () =>
+      (await host.list()).flatMap(({ id, status }) => (status === "running" ? [id] : [])).sort();
+    await expect.poll(running).toEqual(["@ws:a:1", "@ws:b:1"]);
+    expect(await host.call("row", { address: "@ws:a:2" })).toMatchObject({ status: "idle", queuedCount: 1 });
+    await host.call("retention.set", { workspace: "a", maxRunning: 2 });
+    await expect.poll(running).toHaveLength(3);
   });
 });
 
@@ -152,6 +161,22 @@ describe("tokens", () => {
     await restClient(again).delete("/tokens/bot");
     await expect.poll(() => updates.at(-1)).toMatchObject({ kind: "failed", error: { code: "unauthorized" } });
   });
+
+  test.skipIf(!hasPostgres)(
+    "a token made at one daemon of a database works at another, until either revokes it",
+    async () => {
+      const postgres = closing(await TestPostgres.create("fsync = off"));
+      const homes = [closing(new TestHome()), closing(new TestHome())];
+      const [, { url }] = await Promise.all(homes.map((home) => home.serve(["--db", postgres.url("postgres")])));
+      const owner = await homes[0].connect();
+      const { token } = await owner.call("token.add", { name: "bot", scope: "read" });
+      await expect.poll(async () => (await restClient({ url, token }).get("/meta")).status).toBe(200);
+      const updates = [];
+      (await homes[1].connect(`${url}/#token=${token}`)).watch((update) => updates.push(update));
+      await owner.call("token.remove", { name: "bot" });
+      await expect.poll(() => updates.at(-1)).toMatchObject({ kind: "failed", error: { code: "unauthorized" } });
+    },
+  );
 
   test("the commands' tokens and policies last across a restart", async () => {
     const home = closing(new TestHome());

@@ -31,10 +31,10 @@ export async function servedHost(options = {}) {
 }
 
 /** `servedHost` as the peer `vm` of another served machine. */
-export async function servedPair() {
+export async function servedPair(muxOptions = {}) {
   const vm = await servedHost();
   const journal = closing(await openJournal({ path: scratch() }));
-  const mux = closing(await openMux({ path: scratch(), peers: { vm: vm.server.link } }));
+  const mux = closing(await openMux({ path: scratch(), peers: { vm: vm.server.link }, ...muxOptions }));
   const source = route(journal.source, mux.source);
   const server = closing(await serve({ source }));
   return { vm, journal, mux, source, server, api: restClient(server) };

@@ -3,7 +3,6 @@ import { addressIn } from "./calls/access.ts";
 import { calls } from "./calls/table.ts";
 import type { ContentBlock } from "./chat-events.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
-import { encodeEvents, type SessionEvent } from "./event.ts";
 import type { CreateOptions, Host } from "./host.ts";
 import type { Session } from "./session.ts";
 
@@ -15,11 +14,9 @@ export const SessionKey = v.pipe(
   v.check((key) => JSON.stringify(key).length <= keyChars, `a key is at most ${keyChars} characters as JSON`),
 );
 
-export interface GetOrCreateOptions extends Omit<CreateOptions, "id" | "json"> {
+export interface GetOrCreateOptions extends Omit<CreateOptions, "id"> {
   /** The parts that name the session. Any differing part gives another. */
   key: string[];
-  /** The session's first records, committed together with its creation. */
-  events?: readonly SessionEvent[] | undefined;
   /** Its creator's first prompt. It runs once, even if the creator crashes and calls again. */
   prompt?: string | ContentBlock[] | undefined;
 }
@@ -37,7 +34,7 @@ async function fingerprint(value: unknown): Promise<string> {
 /** The id comes from the key, so the journal's refusal of a second `create` is all the locking there is. */
 export async function getOrCreate(
   host: Host,
-  { key, workspace, peer, events, prompt, ...birth }: GetOrCreateOptions,
+  { key, workspace, peer, prompt, ...birth }: GetOrCreateOptions,
 ): Promise<{ session: Session; created: boolean }> {
   const address = addressIn({ workspace, peer }, `key-${await fingerprint(parse(SessionKey, key, "key"))}`);
   const firstPrompt = prompt === undefined ? undefined : `first-${await fingerprint(prompt)}`;
@@ -45,7 +42,7 @@ export async function getOrCreate(
 
   const found = await findOrCreate(host, address, () => {
     if (prompt !== undefined) checkFirstPrompt(prompt, birth.agent);
-    return { ...birth, metadata, json: events && encodeEvents(events) };
+    return { ...birth, metadata };
   });
   // The row names its creator's prompt, so only a call with that same prompt sends it, and its id makes it run once.
   if (prompt !== undefined && found.session.row.metadata.firstPrompt === firstPrompt) {

@@ -2,6 +2,7 @@ import { addressIn } from "./calls/access.ts";
 import type { SearchResult, UsageReport } from "./calls/insights.ts";
 import type { Verification } from "./calls/sessions.ts";
 import { type CallInput, type CallName, type CallOutput, parseCallInput } from "./calls/table.ts";
+import { encodeEvents, type SessionEvent } from "./event.ts";
 import { type GetOrCreateOptions, getOrCreate } from "./get-or-create.ts";
 import type { Row } from "./row.ts";
 import { type Cancel, type Runtime, systemRuntime } from "./runtime.ts";
@@ -9,13 +10,15 @@ import { Session } from "./session.ts";
 import type { Snapshot } from "./snapshot.ts";
 import type { RowsUpdate, Source } from "./source.ts";
 
-export interface CreateOptions extends Omit<CallInput<"create">, "address"> {
+export interface CreateOptions extends Omit<CallInput<"create">, "address" | "json"> {
   /** Through a mux, `PEER/ID`. By default, a random id. */
   id?: string | undefined;
   /** The workspace to put it in. A workspace's token needs none: it reaches only its own. */
   workspace?: string | undefined;
   /** Through a mux, the peer to put it on, when `id` does not say. */
   peer?: string | undefined;
+  /** Its first records, committed together with its creation. */
+  events?: readonly SessionEvent[] | undefined;
 }
 
 /** The methods that users call, the same for a journal, a connection and a mux. */
@@ -33,8 +36,9 @@ export class Host {
 
   /** Creates a session, as a new generation. Fails with `exists` if the id is in use. */
   async create(options: CreateOptions = {}): Promise<Session> {
-    const { id = this.#runtime.newId().slice(1, 11), workspace, peer, ...rest } = options;
-    return this.handle(await this.call("create", { ...rest, address: addressIn({ workspace, peer }, id) }));
+    const { id = this.#runtime.newId().slice(1, 11), workspace, peer, events, ...rest } = options;
+    const json = events && encodeEvents(events);
+    return this.handle(await this.call("create", { ...rest, json, address: addressIn({ workspace, peer }, id) }));
   }
 
   /** The one session that `key` names, created if need be. Of any number of racing callers, one sees `created`. */

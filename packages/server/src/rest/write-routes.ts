@@ -4,7 +4,6 @@ import {
   Count,
   calls,
   checkEvent,
-  encodeEvents,
   Generation,
   type Host,
   isEvent,
@@ -60,16 +59,15 @@ const NewSession = fields({
 });
 
 async function create(host: Host, body: v.InferOutput<typeof NewSession>): Promise<Row & { created: boolean }> {
-  const { id, key, workspace, peer, events, prompt, ...birth } = body;
-  if (events) checked(events);
+  const { id, key, prompt, ...birth } = body;
+  if (birth.events) checked(birth.events);
   if (key) {
     if (id !== undefined) throw new AfterseqError("invalid", 'Give an "id" or a "key", not both.');
-    const { session, created } = await host.getOrCreate({ ...birth, key, workspace, peer, events, prompt });
+    const { session, created } = await host.getOrCreate({ ...birth, key, prompt });
     return { ...(prompt === undefined ? session : await host.session(session.address)).row, created };
   }
   if (prompt !== undefined) throw new AfterseqError("invalid", 'A first "prompt" needs a "key", so that it runs once.');
-  const json = events && encodeEvents(events);
-  const session = await host.create({ ...birth, id, workspace, peer, json });
+  const session = await host.create({ ...birth, id });
   return { ...session.row, created: true };
 }
 

@@ -55,7 +55,7 @@ test("a followed session that was removed stays removed, across a restart too, u
   const chat = claude();
   const file = write("chat.jsonl", chat.turn(1));
   const follower = follow();
-  await expect.poll(said).toEqual(spoken(1));
+  expect(await after(() => {})).toMatchObject({ address: "chat" });
   await (await journal.session("chat")).remove();
   const gone = { address: null, note: expect.stringContaining("removed") };
   expect(await after(() => appendFileSync(file, toJsonLines(chat.turn(2))))).toMatchObject(gone);

@@ -1,12 +1,21 @@
 import { isAbsolute, resolve } from "node:path";
 import * as v from "valibot";
-import { collectGarbage, type Follower, hugeChars } from "#agents";
+import {
+  collectGarbage,
+  type Follower,
+  findTranscriptFolders,
+  followTranscripts,
+  hugeChars,
+  importTranscripts,
+  isWithin,
+} from "#agents";
 import {
   AfterseqError,
   type CallHandlers,
   type CallInput,
   type ImportResult,
   type StatusLine,
+  type TranscriptFolder,
   wrapSource,
 } from "#core";
 import { counted } from "../terminal/text.ts";
@@ -18,19 +27,17 @@ export const openImports: OpenFeature = (daemon, own) => {
   const closing = new AbortController();
   let follower: Follower | undefined;
 
-  const follow = async (): Promise<void> => {
-    const { followTranscripts } = await import("#agents");
+  const follow = (): void => {
     if (closing.signal.aborted) return;
     follower ??= followTranscripts(daemon.own, [], { bookmarks });
     follower.setPaths(follows.value);
   };
   const addFollows = async ({ paths }: CallInput<"addFollows">): Promise<null> => {
     await follows.update((old) => [...new Set([...old, ...absolute(paths)])]);
-    await follow();
+    follow();
     return null;
   };
   const importNow = async ({ paths, follow }: CallInput<"importTranscripts">): Promise<ImportResult[]> => {
-    const { importTranscripts } = await import("#agents");
     const followed = [...follows.value, ...(follow ? paths : [])];
     const results = await importTranscripts(daemon.own, absolute(paths), {
       bookmarks,
@@ -40,8 +47,7 @@ export const openImports: OpenFeature = (daemon, own) => {
     if (follow) await addFollows({ paths });
     return results;
   };
-  const transcriptFolders = async () => {
-    const { findTranscriptFolders, isWithin } = await import("#agents");
+  const transcriptFolders = async (): Promise<TranscriptFolder[]> => {
     return (await findTranscriptFolders()).map((folder) => ({
       ...folder,
       followed: follows.value.some((root) => isWithin(folder.path, root)),
@@ -67,7 +73,7 @@ export const openImports: OpenFeature = (daemon, own) => {
         throw new AfterseqError("not_found", `${unknown} is not followed. \`afterseq follow ls\` lists what is.`);
       }
       await follows.update((old) => old.filter((path) => !removed.includes(path)));
-      await follow();
+      follow();
       return null;
     },
   };

@@ -11,11 +11,11 @@ import {
   sameCursor,
   within,
 } from "#core";
-import { KeyValue, Ledger, type Location, readJson, toJson, type Write } from "#store";
+import { KeyValue, Ledger, type Location, toJson, type Write } from "#store";
 import { type Span, spanBytes } from "./copy.ts";
-import { describeOrphan, doubt, findOrphans, spansOf } from "./recovery.ts";
+import { describeOrphan, findOrphans, parseEntries, spansOf } from "./recovery.ts";
 import { isRun, RescuedCopy } from "./rescued-copy.ts";
-import { blockKey, blockKeys, blockKeysOf, Header, identity, Stored } from "./stored.ts";
+import { blockKey, blockKeys, blockKeysOf, Header, identity, type Stored } from "./stored.ts";
 
 /** Something that the mux keeps under one key. */
 export interface Entry {
@@ -68,6 +68,8 @@ export class CopyStore {
   /** The generations with released blocks still on the disk, and those of them whose text is not to wait there. */
   readonly #wasteful = new Set<string>();
   readonly #unscrubbed = new Set<string>();
+  /** The generation that each entry was last saved with. When that ends, its title and text must go too. */
+  readonly #generations = new Map<string, string>();
   #scrub = false;
   #lastSlot = 0;
   #delayMs = saveDelayMs;
@@ -75,7 +77,7 @@ export class CopyStore {
   #closed = false;
 
   /** Without `rescues`, blocks whose entry is lost are deleted. */
-  constructor(location: Location | undefined, runtime: Runtime, readOnly: boolean, rescues = false) {
+  constructor(location: Location | undefined, runtime: Runtime, readOnly: boolean, rescues: boolean) {
     this.#rescues = rescues;
     this.#location = location;
     this.#runtime = runtime;
@@ -90,11 +92,11 @@ export class CopyStore {
     try {
       kv = await KeyValue.open(this.#location);
       const { ledger, header, entries, proven, doubted } = await Ledger.load(kv, identity);
-      const stored = [...entries].map(([key, value]) => {
-        const entry = readJson(Stored, value);
-        return doubted.has(key) ? doubt(entry) : entry;
-      });
-      const recovered = proven || this.#readOnly ? [] : await this.#recover(kv, stored);
+      const parsed = parseEntries(entries, doubted);
+      for (const [key, entry] of parsed) if ("row" in entry) this.#generations.set(key, entry.row.generation);
+      const stored = [...parsed.values()];
+      const whole = proven && stored.length === entries.size;
+      const recovered = whole || this.#readOnly ? [] : await this.#recover(kv, stored);
       if (this.#closed) return await kv.close();
       stored.push(...recovered.flatMap((copy) => copy.stored() ?? []));
       for (const { slot = 0, bytes } of stored.flatMap(spansOf)) {
@@ -168,7 +170,7 @@ export class CopyStore {
         // What the next open will find is then left as it is, for that open to recover.
         if (!proven) throw new Error("Part of its list is lost. Restart afterseq to recover what is left.");
         disk.ledger = ledger;
-        const stored = [...entries.values()].map((value) => readJson(Stored, value));
+        const stored = [...parseEntries(entries, new Set()).values()];
         await deleteKeys(disk.kv, (await findOrphans(disk.kv, stored)).keys);
         await this.#save();
       })
@@ -258,7 +260,6 @@ export class CopyStore {
     this.#released = [];
     if (this.#scrub) for (const { start } of released) this.#unscrubbed.add(start.generation);
     this.#scrub = false;
-    const unscrubbed = [...this.#unscrubbed];
     const writes = released.map((span): Write => ({ type: "del", key: blockKey(span) }));
     const changes = new Map<string, Uint8Array | null>();
     const written: Span[] = [];
@@ -274,7 +275,9 @@ export class CopyStore {
       const value = stored && toJson(stored);
       indexBytes += value?.length ?? 0;
       changes.set(entry.key, value);
+      this.#noteGeneration(entry.key, stored && "row" in stored ? stored.row.generation : undefined);
     }
+    const unscrubbed = [...this.#unscrubbed];
     try {
       await ledger.write({ unscrubbed }, changes, writes);
     } catch (error) {
@@ -288,6 +291,13 @@ export class CopyStore {
     this.#wasteBytes += spanBytes(released);
     this.#delayMs = Math.max(saveDelayMs, Math.min(indexBytes / indexBytesPerMs, 2000));
     return unscrubbed;
+  }
+
+  #noteGeneration(key: string, generation: string | undefined): void {
+    const before = this.#generations.get(key);
+    if (before !== undefined && before !== generation) this.#unscrubbed.add(before);
+    if (generation === undefined) this.#generations.delete(key);
+    else this.#generations.set(key, generation);
   }
 
   async #reclaim(kv: KeyValue, ledger: Ledger, unscrubbed: readonly string[]): Promise<void> {

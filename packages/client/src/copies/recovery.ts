@@ -1,7 +1,8 @@
-import { emptyRow, ownRow, parseBlock, sameCursor } from "#core";
+import * as v from "valibot";
+import { emptyRow, fromUtf8, ownRow, parseBlock, sameCursor } from "#core";
 import { type KeyValue, under } from "#store";
 import { type Span, spanOf } from "./copy.ts";
-import { blockKey, blockKeys, loadSpans, type Stored } from "./stored.ts";
+import { blockKey, blockKeys, loadSpans, Stored } from "./stored.ts";
 
 export const spansOf = (stored: Stored): Span[] => ("spans" in stored ? loadSpans(stored.spans) : []);
 
@@ -41,8 +42,21 @@ export function describeOrphan(
   };
 }
 
+/** One that is not of its schema is left out, as if it were lost. It must not keep the others from loading. */
+export function parseEntries(
+  entries: ReadonlyMap<string, Uint8Array>,
+  doubted: ReadonlySet<string>,
+): Map<string, Stored> {
+  const parsed = new Map<string, Stored>();
+  for (const [key, value] of entries) {
+    const { success, output } = v.safeParse(Stored, JSON.parse(fromUtf8(value)));
+    if (success) parsed.set(key, doubted.has(key) ? doubt(output) : output);
+  }
+  return parsed;
+}
+
 /** A prompt whose entry is in doubt may be one that the user dropped. */
-export function doubt(stored: Stored): Stored {
+function doubt(stored: Stored): Stored {
   if (stored.kind !== "prompt") return stored;
   return { ...stored, item: { ...stored.item, state: "held", reason: "The outbox was damaged on disk." } };
 }

@@ -1,0 +1,48 @@
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { constants, inflateRawSync } from "node:zlib";
+import { salvage } from "../../packages/store/src/leveldb/table-file.ts";
+
+/** The event at a seq of a session. It follows from the two, so any process can check any record. */
+export function eventAt(id: string, seq: number) {
+  return { type: "note", text: `${id} ${seq} ${createHash("sha1").update(`${id} ${seq}`).digest("hex")}` };
+}
+
+export const eventsAt = (id: string, first: number, count: number) =>
+  Array.from({ length: count }, (_, i) => eventAt(id, first + i));
+
+export const isRight = (id: string, { seq, event }) => JSON.stringify(event) === JSON.stringify(eventAt(id, seq));
+
+/** The files under a folder that an open store may be changing. One that has just gone is left out. */
+function eachFile<T>(folder: string, read: (path: string) => T): T[] {
+  return readdirSync(folder, { recursive: true, withFileTypes: true }).flatMap((entry) => {
+    try {
+      return entry.isFile() ? [read(join(entry.parentPath, entry.name))] : [];
+    } catch (error) {
+      if (error.code === "ENOENT") return [];
+      throw error;
+    }
+  });
+}
+
+export const filesUnder = (folder: string) => eachFile(folder, (path) => ({ path, bytes: statSync(path).size }));
+
+export const bytesUnder = (folder: string) => filesUnder(folder).reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** The files that hold `text`, as it is or inside a compressed block, in use or not. */
+export function filesHolding(folder: string, text: string): string[] {
+  const inflated = (value: Buffer) => {
+    try {
+      // After our checksum and the block's header.
+      return inflateRawSync(value.subarray(4 + 37), { finishFlush: constants.Z_SYNC_FLUSH });
+    } catch {
+      return value;
+    }
+  };
+  return eachFile(folder, (path) => {
+    const bytes = readFileSync(path);
+    const entries = path.endsWith(".ldb") ? salvage(bytes) : [];
+    return bytes.includes(text) || entries.some(({ value }) => inflated(value).includes(text)) ? [path] : [];
+  }).flat();
+}

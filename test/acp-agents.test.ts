@@ -44,8 +44,8 @@ describe("a turn", () => {
     expect([context, (await row()).metadata.agentSessionId]).toEqual(["new", agentSessionId]);
   });
 
-  test("each turn reports its tokens, its model and the growth in cost, under an id of its own", async () => {
-    const { run, session } = await start();
+  test("each turn reports its tokens, its model and the growth in cost, across resumes too", async () => {
+    const { run, session } = await start(["--resume"], forgetful);
     for (const prompt of ["cost 0.25; cost 0.25", "cost 0.125", "hi"]) await run(prompt);
     const reports = await eventsOf(session, "usage.reported");
     expect(reports.map(({ cost }) => cost)).toEqual([0.5, 0.125, undefined]);

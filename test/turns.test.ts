@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { runAgents } from "#agents";
-import { AfterseqError, agentLimits, formatCursor, parseCursor, systemRuntime, wrapSource } from "#core";
+import { openMux } from "#client";
+import { AfterseqError, agentLimits, answering, formatCursor, parseCursor, systemRuntime, wrapSource } from "#core";
 import { openJournal } from "#journal";
+import { serve } from "#server";
 import { permissionOptions, scriptedCallback } from "./support/callback-agent.ts";
 import { closing, scratch } from "./support/scratch.ts";
 import { ended, eventsOf, repliesOf, requested } from "./support/turns.ts";
@@ -71,6 +73,31 @@ describe("prompts", () => {
     expect([ran, await eventsOf(session)]).toEqual([[], before]);
   });
 
+  test.each(["commit", "acknowledgement"])(
+    "a prompt whose link drops before the %s runs once, and two equal prompts run twice",
+    async (before) => {
+      const { runner, session, ran } = await start();
+      let sent = 0;
+      const prompt = async (input) => {
+        if (++sent > 1) return runner.source.call("prompt", input);
+        if (before === "acknowledgement") await runner.source.call("prompt", input);
+        await server.close();
+        closing(await serve({ source, port: server.port, token: server.token }));
+        return new Promise(() => {});
+      };
+      const source = wrapSource(runner.source, { call: answering({ prompt }, runner.source.call) });
+      const server = closing(await serve({ source }));
+      const mux = closing(await openMux({ path: scratch(), peers: { vm: server.link } }));
+      await mux.sync();
+      const remote = await mux.session("vm/a");
+      const ids = (await Promise.all([remote.send("same"), remote.send("same")])).map(({ promptId }) => promptId);
+      await expect.poll(() => mux.call("outbox", {})).toEqual([]);
+      expect((await ended(session, 2)).map(({ promptId }) => promptId)).toEqual(ids);
+      expect(sent).toBeGreaterThan(2);
+      expect(ran).toEqual(["same", "same"]);
+    },
+  );
+
   test("a prompt or an answer whose cursor is not on the host's history is refused", async () => {
     const { session, runner, row, ran } = await start();
     await session.send("ask");
@@ -79,8 +106,8 @@ describe("prompts", () => {
     for (const place of [{ digest: head.digest + 1 }, { seq: head.seq + 1 }, { generation: "other" }]) {
       const cursor = formatCursor({ ...head, ...place });
       await expect(session.send("hi", { cursor })).rejects.toMatchObject({ code: "history_ended" });
-      const answering = session.answer(requestId, { optionId: "allow", cursor });
-      await expect(answering).rejects.toMatchObject({ code: "history_ended" });
+      const answer = session.answer(requestId, { optionId: "allow", cursor });
+      await expect(answer).rejects.toMatchObject({ code: "history_ended" });
     }
     expect([ran, (await row()).cursor]).toEqual([["ask"], formatCursor(head)]);
   });
@@ -101,6 +128,8 @@ describe("prompts", () => {
       { type: "session.updated", metadata: { agentResumeId: "x" } },
     ];
     for (const event of forged) await expect(session.append([event])).rejects.toMatchObject({ code: "forbidden" });
+    const json = JSON.stringify(forged);
+    await expect(runner.create({ agent: "bot", json })).rejects.toMatchObject({ code: "forbidden" });
     const escaped = { address: "a", generation: session.generation, json: '[{"type":"\\u0070rompt.submitted"}]' };
     await expect(runner.source.append(escaped)).rejects.toMatchObject({ code: "forbidden" });
     await expect(session.append([{ type: "x" }], { key: "afterseq:end:p" })).rejects.toMatchObject({

@@ -123,13 +123,13 @@ export const chatEvents = {
 export type ChatEventType = keyof typeof chatEvents;
 export type ChatEvent<T extends ChatEventType = ChatEventType> = v.InferOutput<(typeof chatEvents)[T]>;
 
-const ChatEvent = v.variant("type", Object.values(chatEvents));
+const schemas = new Map(Object.entries(chatEvents));
 
 /** The event as one of ours, or undefined if it is of another type or not of that type's shape. */
 export function asChatEvent(event: SessionEvent): ChatEvent | undefined {
-  if (!Object.hasOwn(chatEvents, event.type)) return undefined;
-  const result = v.safeParse(ChatEvent, event, { abortEarly: true });
-  return result.success ? result.output : undefined;
+  const schema = schemas.get(event.type);
+  const result = schema && v.safeParse(schema, event, { abortEarly: true });
+  return result?.success ? result.output : undefined;
 }
 
 /** The text blocks of a prompt or a message, joined. */

@@ -16,6 +16,7 @@ export interface SessionOptions {
 const protocolVersion = 1;
 /** The ids that a row lists, which has little room. */
 const maxListedIds = 16;
+const approvingModes = /^(auto|acceptEdits|bypassPermissions|agent|agent-full-access|autoEdit|yolo)$/;
 const Opened = v.looseObject({ sessionId: v.pipe(v.string(), v.nonEmpty(), v.maxLength(200)) });
 const Modes = v.object({
   modes: v.object({ currentModeId: v.string(), availableModes: v.array(v.object({ id: v.string() })) }),
@@ -55,6 +56,7 @@ export class AcpSession {
         return respond(method, params, async (request) => turn?.ask(request, withdrawn), this.#toolTitles);
       },
     });
+    void this.#connecting.then(({ closed }) => closed.then(() => this.close()));
   }
 
   /** Whether it can take this turn: it runs, and no other host's agent has had the chat meanwhile. */
@@ -101,11 +103,11 @@ export class AcpSession {
 
   async #start(turn: Turn): Promise<string> {
     const { startMs } = this.#options;
-    const opened = await within(systemRuntime, startMs, this.#open(turn.row.metadata.agentResumeId));
+    const opened = await withinAwake(startMs, this.#open(turn.row.metadata.agentResumeId));
     if (!opened) throw new Error(`did not start: it gave no answer in ${startMs / 1000} seconds`);
     const { id, resumed } = opened;
     this.#id = id;
-    this.#meter.start(resumed);
+    this.#meter.start(resumed ? Number(turn.row.metadata.agentCost) || 0 : 0);
     this.#briefing = resumed ? "" : (await turn.briefing()).text;
     const context = resumed ? "native" : this.#briefing ? "transcript" : "new";
     void turn.write({ type: "agent.started", agentSessionId: id, context });
@@ -191,12 +193,23 @@ export class AcpSession {
   #report(turn: Turn, response: unknown): void {
     const usage = this.#meter.report(`acp:${systemRuntime.newId()}`, response);
     if (usage) void turn.write(usage);
+    const agentCost = String(this.#meter.totalCost);
+    if (this.#id === undefined || agentCost === (turn.row.metadata.agentCost ?? "0")) return;
+    void turn.write({ type: "session.updated", metadata: { agentCost } });
   }
 }
 
-/** Some agents start in a mode that approves for the user. The one that they call `default` asks. */
+/** Claude Code and Codex start in modes in which a model approves for the user. Each has one that asks. */
 function askingMode(session: unknown): string | undefined {
-  if (!v.is(Modes, session) || !/^(auto|bypassPermissions|acceptEdits|yolo)$/i.test(session.modes.currentModeId))
-    return undefined;
-  return session.modes.availableModes.find(({ id }) => id === "default")?.id;
+  if (!v.is(Modes, session) || !approvingModes.test(session.modes.currentModeId)) return undefined;
+  return session.modes.availableModes.find(({ id }) => id === "default" || id === "read-only")?.id;
+}
+
+/** `within`, counted in short steps, so that the time for which the machine was paused counts as one. */
+async function withinAwake<T>(timeoutMs: number, work: Promise<T>): Promise<T | undefined> {
+  for (let leftMs = timeoutMs; leftMs > 0; leftMs -= 1000) {
+    const result = await within(systemRuntime, Math.min(leftMs, 1000), work);
+    if (result !== undefined) return result;
+  }
+  return undefined;
 }

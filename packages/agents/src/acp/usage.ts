@@ -17,34 +17,36 @@ const Configured = v.object({
   configOptions: v.array(v.looseObject({ id: v.string(), category: v.nullish(v.string()) })),
 });
 const Modelled = v.object({ models: v.object({ currentModelId: v.string() }) });
+const ClaudeModelled = v.object({ _meta: v.object({ "_claude/model": v.string() }) });
 
 /** Follows what one agent process says of its model and its cost, and makes each turn's report of that. */
 export class Meter {
   #model: string | undefined;
-  /** The agent's running total at the last report. Undefined for a resumed session that has not told its own. */
-  #reportedCost: number | undefined;
+  /** The agent's running total as of the last report. */
+  totalCost = 0;
   #cost: number | undefined;
 
   /** Takes an update, or the response that opened the session. */
   observe(said: unknown): void {
     if (v.is(Costed, said)) this.#cost = said.cost.amount;
     if (v.is(Modelled, said)) this.#model = said.models.currentModelId;
+    if (v.is(ClaudeModelled, said)) this.#model = said._meta["_claude/model"];
     if (!v.is(Configured, said)) return;
     const model = said.configOptions.find(({ id, category }) => (category ?? id) === "model")?.currentValue;
     if (typeof model === "string") this.#model = model;
   }
 
-  /** What was spent before now is not this session's to report. A new session starts from nothing. */
-  start(resumed: boolean): void {
-    this.#reportedCost = resumed ? this.#cost : 0;
+  /** A resumed session's total goes on from `earlier`, unless the agent has just told otherwise. */
+  start(earlier: number): void {
+    this.totalCost = Math.min(earlier, this.#cost ?? earlier);
   }
 
   /** The turn's usage, if the agent told any. */
   report(usageId: string, response: unknown): ChatEvent<"usage.reported"> | undefined {
-    const [before, now] = [this.#reportedCost, this.#cost];
-    this.#reportedCost = now ?? before;
+    const [before, now] = [this.totalCost, this.#cost ?? this.totalCost];
+    this.totalCost = now;
     // A total that fell has started again from nothing. One that stands still tells nothing.
-    const growth = now === undefined || before === undefined ? 0 : now < before ? now : now - before;
+    const growth = now < before ? now : now - before;
     const cost = growth > 0 ? Number(growth.toFixed(10)) : undefined;
     const parsed = v.safeParse(Response, response);
     if (!parsed.success && cost === undefined) return undefined;

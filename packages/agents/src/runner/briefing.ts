@@ -3,7 +3,8 @@ import {
   type ContentBlock,
   type Cursor,
   isObject,
-  readWindow,
+  limits,
+  type Page,
   recordsOf,
   type Source,
   Transcript,
@@ -24,12 +25,13 @@ export interface Briefing {
   partial: boolean;
 }
 
+const readBytes = 16 * 1024 * 1024;
 const toolChars = 2000;
 const messageChars = agentLimits.briefingChars / 4;
 
 /** The newest part of the chat up to `end` that fits the limit. The prompt `except` is left out. */
 export async function brief(source: Source, address: string, end: Cursor, except?: string): Promise<Briefing> {
-  const window = await readWindow(end, end.seq, (before) => source.page({ address, before }));
+  const window = await readBack(source, address, end);
   const entries: string[] = [];
   const briefing = { text: "", messages: 0, toolCalls: 0, firstSeq: 0, partial: window.start.seq > 0 };
   let chars = 0;
@@ -55,6 +57,17 @@ export async function brief(source: Source, address: string, end: Cursor, except
   ].join(" ");
   const body = entries.reverse().join("\n\n").replaceAll("</transcript>", "<\\/transcript>");
   return { ...briefing, text: `${preface}\n\n<transcript>\n${body}\n</transcript>`.toWellFormed() };
+}
+
+/** More than a briefing can hold, even of a chat in small chunks. An image counts for little, as it adds little. */
+async function readBack(source: Source, address: string, end: Cursor): Promise<Page> {
+  let window: Page = { start: end, end, blocks: [] };
+  for (let bytes = 0; window.start.seq > 0 && bytes < readBytes; ) {
+    const { start, blocks } = await source.page({ address, before: window.start });
+    window = { start, end, blocks: [...blocks, ...window.blocks] };
+    for (const { rawBytes } of blocks) bytes += rawBytes > limits.blockRawBytes ? rawBytes / 8 : rawBytes;
+  }
+  return window;
 }
 
 function entryOf(item: TranscriptItem): string | undefined {

@@ -13,10 +13,10 @@ import { Lanes } from "./lanes.ts";
 import { keyPrefix } from "./ledger.ts";
 
 /**
- * `agentSessionId` lists the agent's own ids for the session, `agentResumeId` is the one that holds the whole chat, and
- * `forking` is set while a fork's history is arriving.
+ * `agentSessionId` lists the agent's own ids for the session, `agentResumeId` is the one that holds the whole chat,
+ * `agentCost` is that one's running total, and `forking` is set while a fork's history is arriving.
  */
-export const runnerMetadata = ["agentSessionId", "agentResumeId", "forking"];
+export const runnerMetadata = ["agentSessionId", "agentResumeId", "agentCost", "forking"];
 
 /** Whatever the text of a forged event must hold, unless it is spelled with escapes. It spares most appends a parse. */
 const suspect = new RegExp(String.raw`"(?:prompt\.|request\.|agent\.started|${runnerMetadata.join("|")})|\\u00[2-7]`);

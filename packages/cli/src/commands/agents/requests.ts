@@ -1,6 +1,7 @@
 import { AfterseqError, isObject, type OpenRequest, type Row, type Session, truncate } from "#core";
 import { CommandError, exitCodes } from "../../command.ts";
 import type { Context } from "../../context.ts";
+import { shellQuote } from "../../machines/shell-quote.ts";
 import { colors } from "../../terminal/colors.ts";
 import { safe, safeLine } from "../../terminal/text.ts";
 
@@ -9,19 +10,16 @@ export interface AnswerFlags {
   text?: string;
 }
 
-const shellWord = (word: string): string =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-
 /** A request, and the command that answers it. */
 export function describeRequest(
   address: string,
   { requestId, kind, title, options }: Omit<OpenRequest, "seq">,
 ): string {
   const listed = options.map(
-    ({ optionId, name }) => `  ${safeLine(shellWord(optionId))}  ${colors.dim(safeLine(name))}`,
+    ({ optionId, name }) => `  ${safeLine(shellQuote(optionId))}  ${colors.dim(safeLine(name))}`,
   );
   const ways = [...(options.length > 0 ? ["OPTION"] : []), ...(kind === "permission" ? [] : ["--text TEXT"])];
-  const command = `afterseq answer ${shellWord(address)} --request ${shellWord(requestId)} ${ways.join(" | ")}`;
+  const command = `afterseq answer ${shellQuote(address)} --request ${shellQuote(requestId)} ${ways.join(" | ")}`;
   return [safe(title), ...listed, `  ${safeLine(command)}`].join("\n");
 }
 

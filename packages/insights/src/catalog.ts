@@ -51,7 +51,7 @@ export class StoreDamage extends Error {}
 export const segmentsOf = ({ key }: Chat): string => `segment/${key}/`;
 export const segmentKey = (chat: Chat, index: number): string => segmentsOf(chat) + numberKey(index);
 
-export function chatKey({ address, generation }: Row): string {
+function chatKey({ address, generation }: Row): string {
   return createHash("sha256").update(`${generation} ${address}`).digest("hex").slice(0, 20);
 }
 

@@ -15,7 +15,7 @@ const restFactor = 24;
 const busyMs = 300;
 const maxRestMs = 500;
 
-export interface Chores {
+interface Chores {
   /** `row` is null for an address that has left the list. */
   refresh(address: string, row: Row | null): Promise<void>;
   /** The addresses that the store knows. */

@@ -28,7 +28,7 @@ interface Target {
   beforeSeq: number;
 }
 
-export interface SearchParts {
+interface SearchParts {
   readonly source: Source;
   readonly segments: SegmentStore;
   pause(): Promise<void>;

@@ -12,7 +12,7 @@ export function segmentsEnd({ end }: Chat, { open }: Index): number {
   return open.index + (end.seq > open.afterSeq ? 1 : 0);
 }
 
-export interface SegmentPlace {
+interface SegmentPlace {
   readonly chat: Chat;
   readonly index: number;
 }

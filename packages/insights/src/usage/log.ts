@@ -4,7 +4,7 @@
 import { createHash } from "node:crypto";
 import { asChatEvent, limits, type SessionRecord, type Tokens, truncate } from "#core";
 
-export interface TurnStart {
+interface TurnStart {
   readonly kind: "turn";
   readonly seq: number;
   readonly at: number;

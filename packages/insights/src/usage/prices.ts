@@ -7,7 +7,7 @@ export interface Price {
   readonly provider: string | null;
 }
 
-export type Pricer = (report: Report) => Price;
+type Pricer = (report: Report) => Price;
 
 const maxRemembered = 1000;
 /** Prices that change do so at a whole quarter of an hour. */

@@ -62,7 +62,7 @@ export class Period {
 }
 
 /** A session with the chats whose figures are its own: itself, and what it was at an address that it moved from. */
-export interface Account {
+interface Account {
   readonly address: string;
   readonly generation: string;
   /** Undefined once it is deleted. */

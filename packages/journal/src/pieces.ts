@@ -4,7 +4,17 @@ import type { Piece } from "./store.ts";
 export const isRun = (piece: Piece): piece is Run => "json" in piece;
 export const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
 
-export type Group = Block | [Run, ...Run[]];
+/**
+ * Compressing a few records saves little, and with a thousand busy sessions would cost more than their appends. So a
+ * short tail is stored loose, and sealed with the loose blocks before it each time the seq passes a multiple of this.
+ */
+export const looseRecords = limits.blockRecords / 2;
+
+export function passesSeal(fromSeq: number, toSeq: number): boolean {
+  return Math.floor(toSeq / looseRecords) > Math.floor(fromSeq / looseRecords);
+}
+
+type Group = Block | [Run, ...Run[]];
 
 export function blockOf(group: Group): Block {
   return Array.isArray(group) ? looseBlock(group) : group;

@@ -39,7 +39,7 @@ export interface Records {
   allRows(prefix: string): Promise<StoredRow[]>;
   tombstone(generation: string): Promise<Verdict | undefined>;
   /** Up to `count` of a generation's receipts, in the store's own order of keys, from the one after `key`. */
-  receiptsAfter?(generation: string, key: string, count: number): Promise<Receipt[]>;
+  receiptsAfter(generation: string, key: string, count: number): Promise<Receipt[]>;
   /** Oldest first, from the block that holds the record after `seq`. */
   blocksAfter(generation: string, seq: number): AsyncIterable<Block>;
   /** Newest first, from the block that holds `seq`. */

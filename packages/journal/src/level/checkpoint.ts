@@ -1,14 +1,10 @@
-import { type Block, hasCode, isLoose, limits, reseal, sameCursor } from "#core";
+import { type Block, hasCode, isLoose, reseal, sameCursor } from "#core";
 import { putJson, twinWrites, type Write } from "#store";
+import { passesSeal } from "../pieces.ts";
 import { keys } from "./keys.ts";
 import type { Recent } from "./recent.ts";
 import type { Settled } from "./settled.ts";
 
-/**
- * Compressing a few records saves little, and with a thousand busy sessions would cost more than their appends. So a
- * short tail is stored loose, and sealed with the loose blocks before it each time the seq passes a multiple of this.
- */
-const looseRecords = limits.blockRecords / 2;
 const looseBytes = 16 * 1024;
 
 /** The writes that move everything recent but the rows under its own keys, and empty the commit log. */
@@ -34,9 +30,8 @@ const keyOf = ({ end }: Block): string => keys.block(end.generation, end.seq);
 async function tailWrites(blocks: Block[], settled: Settled): Promise<Write[]> {
   const writes: Write[] = [];
   for (const [index, block] of blocks.entries()) {
-    const passes = Math.floor(block.end.seq / looseRecords) > Math.floor(block.start.seq / looseRecords);
     let stored = [block];
-    if (isLoose(block) && (passes || block.rawBytes >= looseBytes)) {
+    if (isLoose(block) && (passesSeal(block.start.seq, block.end.seq) || block.rawBytes >= looseBytes)) {
       const earlier = index === 0 ? await looseBefore(block, settled) : [];
       for (const replaced of earlier) writes.push({ type: "del", key: keyOf(replaced) });
       stored = reseal({ start: (earlier[0] ?? block).start, end: block.end, blocks: [...earlier, block] });

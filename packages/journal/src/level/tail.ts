@@ -1,8 +1,6 @@
-import { type Block, limits, looseBlock, pageOf, type Run, reseal, sameCursor } from "#core";
+import { type Block, limits, looseBlock, pageOf, reseal } from "#core";
+import { blockOf, countOf, grouped, isRun } from "../pieces.ts";
 import type { Piece } from "../store.ts";
-
-const isRun = (piece: Piece): piece is Run => "json" in piece;
-const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
 
 /** One generation's records since the last checkpoint. */
 export class Tail {
@@ -82,33 +80,4 @@ export class FrozenTail {
     }
     return low;
   }
-}
-
-type Group = Block | [Run, ...Run[]];
-
-function blockOf(group: Group): Block {
-  return Array.isArray(group) ? looseBlock(group) : group;
-}
-
-/** Gathers neighbouring runs into groups that fit a block. */
-function* grouped(pieces: readonly Piece[], from: number, to: number): Generator<Group> {
-  let runs: [Run, ...Run[]] | undefined;
-  let records = 0;
-  let chars = 0;
-  for (const piece of pieces.slice(from, to)) {
-    records += countOf(piece);
-    chars += isRun(piece) ? piece.json.length : 0;
-    // After a lost commit, neighbours are not consecutive.
-    const follows = runs && sameCursor((runs.at(-1) ?? runs[0]).end, piece.start);
-    if (runs && follows && isRun(piece) && records <= limits.blockRecords && chars <= limits.blockRawBytes) {
-      runs.push(piece);
-      continue;
-    }
-    if (runs) yield runs;
-    runs = isRun(piece) ? [piece] : undefined;
-    records = countOf(piece);
-    chars = isRun(piece) ? piece.json.length : 0;
-    if (!isRun(piece)) yield piece;
-  }
-  if (runs) yield runs;
 }

@@ -48,7 +48,6 @@ export function moveSteps(store: Records, reader: Reader, write: Write): CallHan
     "move.freeze": (leg) => commit(leg, (draft) => freeze(draft, leg)),
     async "move.read"({ address, cursor, key }) {
       const { blocks } = await reader.after(address, cursor);
-      if (!store.receiptsAfter) throw new AfterseqError("unsupported", "This store cannot move sessions.");
       const receipts = await store.receiptsAfter(cursor.generation, key, receiptsPerRead);
       // Fails if the session went meanwhile, and its receipts with it.
       await reader.locate(address, cursor.generation, 0);

@@ -1,11 +1,10 @@
 import PQueue from "p-queue";
 import * as v from "valibot";
 import { type Block, hasCode, limits, pageOf, parseBlock, reseal, sameCursor } from "#core";
+import { isRun, looseRecords, passesSeal } from "../pieces.ts";
 import type { Change } from "../store.ts";
 import { Bytes, byteArrays, type Query } from "./database.ts";
 
-/** A tail is sealed each time its seq passes a multiple of this. A block with fewer records is topped up. */
-const looseRecords = limits.blockRecords / 2;
 const headerBytes = 37;
 const sweptPerRead = 10_000;
 
@@ -36,10 +35,10 @@ export class Sealer {
   }
 
   committed(change: Change): void {
-    if (change.kind !== "append" || !change.pieces.some((piece) => "json" in piece)) return;
+    if (change.kind !== "append" || !change.pieces.some(isRun)) return;
     const { generation, lastSeq } = change.row;
     const before = change.pieces[0]?.start.seq ?? lastSeq;
-    if (Math.floor(lastSeq / looseRecords) > Math.floor(before / looseRecords)) this.#add(generation);
+    if (passesSeal(before, lastSeq)) this.#add(generation);
   }
 
   /** Seals the tails that are big, or have had no append for `quietMs`. */

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { AfterseqError, type Row } from "#core";
 
-export interface RowPaging {
+interface RowPaging {
   /** By creation, a row keeps its place between pages. By update, an active one moves to the front. */
   order: "createdAt" | "updatedAt";
   limit: number;

@@ -23,7 +23,7 @@ const PassedReason = v.picklist(["end_turn", "max_tokens", "max_turn_requests", 
 /** They describe settings that an editor cannot change through afterseq. */
 const withheld = new Set(["current_mode_update", "config_option_update"]);
 
-export interface Editor {
+interface Editor {
   client: AgentContext;
   capabilities: ClientCapabilities | undefined;
 }

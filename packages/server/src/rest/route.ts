@@ -3,7 +3,7 @@ import { type Host, parse } from "#core";
 
 type Fields = v.GenericSchema & { entries: v.ObjectEntries };
 
-export interface RestRequest<Query, Body> {
+interface RestRequest<Query, Body> {
   /** What the caller's token reaches. */
   host: Host;
   /** The path's one parameter: an address or a name. */

@@ -5,6 +5,9 @@ import { Count, type Cursor, formatCursor, Generation } from "./cursor.ts";
 import { Failure } from "./error.ts";
 import { OutboxItem } from "./outbox-item.ts";
 
+/** JSON can spell an infinity (`1e999`), and cannot write it again. */
+const Finite = v.pipe(v.number(), v.finite());
+
 export const Status = v.picklist(["idle", "running", "awaiting_approval", "awaiting_question", "aborted"]);
 export type Status = v.InferOutput<typeof Status>;
 
@@ -36,14 +39,14 @@ export const StoredRow = v.object({
   requests: v.array(OpenRequest),
   /** Prompts, the replies to them, and other events with a `text`. */
   messageCount: Count,
-  usage: v.object({ input: v.number(), output: v.number(), cacheRead: v.number(), cacheWrite: v.number() }),
+  usage: v.object({ input: Finite, output: Finite, cacheRead: Finite, cacheWrite: Finite }),
   /** The agent that takes its prompts, and where it runs. Both are fixed when the session is created. */
   agent: v.nullable(v.string()),
   cwd: v.nullable(v.string()),
   metadata: v.record(v.string(), v.string()),
-  createdAt: v.number(),
+  createdAt: Finite,
   /** The time of its last record. */
-  updatedAt: v.number(),
+  updatedAt: Finite,
   /** The first seq that the host could not read back. */
   damagedAt: v.nullable(Count),
   /** Whether the running turn's reply is already in `messageCount`. */
@@ -65,7 +68,7 @@ export const Rescue = v.object({
   from: v.string(),
   /** `unconfirmed` is a copy set aside while its host is out of reach; the host's verdict will settle it. */
   reason: v.picklist(["diverged", "unknown", "damaged", "peer_removed", "unconfirmed"]),
-  at: v.number(),
+  at: Finite,
   firstSeq: Count,
 });
 export type Rescue = v.InferOutput<typeof Rescue>;
@@ -78,7 +81,7 @@ export const Row = v.object({
   canPrompt: v.boolean(),
   freshness: Freshness,
   /** When this was last known to be current. Null for a host's own session, and before the first sync. */
-  syncedAt: v.nullable(v.number()),
+  syncedAt: v.nullable(Finite),
   /** A copy that is kept whole, or a session of this host whose `metadata.pinned` is "true": retention spares it. */
   pinned: v.boolean(),
   /** Set on a rescued copy. */
@@ -98,8 +101,9 @@ export function headOf(row: StoredRow): Cursor {
 /** A session as its own host lists it. */
 export function ownRow(row: StoredRow, error: Failure | null): Row {
   return {
-    ...row,
+    // Not the spread first: on Node 20, each such object then gets a shape of its own, and a list is ten times as slow.
     address: row.id,
+    ...row,
     cursor: formatCursor(headOf(row)),
     canPrompt: row.agent !== null && row.damagedAt === null && row.movingTo === undefined,
     freshness: error ? "stale" : "live",

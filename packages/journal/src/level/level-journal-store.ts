@@ -79,8 +79,8 @@ export class LevelJournalStore implements Store {
   }
 
   async allRows(prefix: string): Promise<StoredRow[]> {
-    const ids = [...new Set([...this.#settled.ids(), ...this.#recent.rows.keys()])];
-    return ids.flatMap((id) => (id.startsWith(prefix) && this.#row(id)) || []);
+    const recent = [...this.#recent.rows.keys()].filter((id) => id.startsWith(prefix));
+    return [...new Set([...this.#settled.ids(prefix), ...recent])].flatMap((id) => this.#row(id) ?? []);
   }
 
   // Each read looks at what is recent first and at the keys second. A checkpoint in between only adds to the keys.

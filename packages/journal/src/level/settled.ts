@@ -29,6 +29,8 @@ export class Settled {
   readonly #ledger: Ledger;
   /** Each is parsed when it is first read. */
   readonly #rows: Map<string, StoredRow | Uint8Array>;
+  /** Made at the first list by prefix after a session has come or gone. */
+  #sortedIds: string[] | undefined;
 
   private constructor(kv: KeyValue, contents: LedgerContents, newHostId: () => string) {
     const header = v.parse(v.optional(Header), contents.header);
@@ -54,13 +56,25 @@ export class Settled {
     const changes = new Map([...rows].map(([id, row]) => [id, row && toJson(row)]));
     await this.#ledger.write({ hostId: this.hostId, lastCommit }, changes, others);
     for (const [id, row] of rows) {
+      if (!row || !this.#rows.has(id)) this.#sortedIds = undefined;
       if (row) this.#rows.set(id, row);
       else this.#rows.delete(id);
     }
   }
 
-  ids(): Iterable<string> {
-    return this.#rows.keys();
+  ids(prefix = ""): Iterable<string> {
+    if (prefix === "") return this.#rows.keys();
+    this.#sortedIds ??= [...this.#rows.keys()].sort();
+    const ids = this.#sortedIds;
+    let first = 0;
+    for (let high = ids.length; first < high; ) {
+      const middle = (first + high) >>> 1;
+      if ((ids[middle] ?? "") < prefix) first = middle + 1;
+      else high = middle;
+    }
+    let end = first;
+    while (ids[end]?.startsWith(prefix)) end++;
+    return ids.slice(first, end);
   }
 
   row(id: string): StoredRow | undefined {

@@ -1,3 +1,4 @@
+import { move } from "./move.ts";
 import type { Simulation } from "./simulation.ts";
 
 interface Action {
@@ -37,7 +38,7 @@ function anyText(sim: Simulation) {
 }
 
 function restore(sim: Simulation, host, image) {
-  if (!image) return false;
+  if (!image || host.moves > 0) return false;
   host.restore(image, downMs(sim));
 }
 
@@ -63,6 +64,12 @@ function ignoreRefusal(error) {
 }
 
 export const actions: Action[] = [
+  {
+    name: "move",
+    weight: 25,
+    fault: true,
+    run: onHost((host, sim) => move(sim, host, diceOf(sim).pick(sim.hosts), anyId(sim))),
+  },
   {
     name: "prompt",
     weight: 20,
@@ -93,7 +100,16 @@ export const actions: Action[] = [
       sim.prompts.aged = true;
     }),
   },
-  { name: "create", weight: 5, run: onHost((host, sim) => host.create(anyId(sim))) },
+  {
+    name: "create",
+    weight: 5,
+    run: onHost((host, sim) => {
+      const id = anyId(sim);
+      // A session can only move to a host that has none of its id.
+      if (sim.moves && sim.hosts.some(({ sessions }) => sessions.has(id)) && diceOf(sim).chance(0.9)) return false;
+      host.create(id);
+    }),
+  },
   {
     name: "append",
     weight: 24,

@@ -147,7 +147,7 @@ export class ClientMachine {
         open.seen = now;
       }
       if (now.freshness === "live")
-        checker.live(address, now.row.generation, now.records.at(-1), this.#upstream ? 2 : 1, world.now, where);
+        checker.live(now.row.address, now.row.generation, now.records.at(-1), this.#upstream ? 2 : 1, world.now, where);
     }
   }
 
@@ -164,11 +164,16 @@ export class ClientMachine {
     for (const host of this.#sim.hosts) {
       for (const id of this.#sim.ids) {
         const address = `${host.name}/${id}`;
-        const [expected, row, view] = [
-          host.sessions.get(id),
-          rows.get(address),
-          this.#views.get(address)?.view.getSnapshot(),
-        ];
+        const [expected, row] = [host.sessions.get(id), rows.get(address)];
+        // A view follows its session when that moves.
+        const view = [...this.#views.values()].find(({ view }) => view.address === address)?.view.getSnapshot();
+        // A session that has moved to a host which was then wiped has no host to ask.
+        if (
+          row?.error?.message.includes("moved") &&
+          row.freshness === "stale" &&
+          this.#sim.hosts.some(({ wiped }) => wiped)
+        )
+          continue;
         // With no room to rescue it, a copy stays where it is, and says so.
         if (row?.error?.message.includes("used up") && row.freshness === "stale") continue;
         const tail = this.#tails.get(address);

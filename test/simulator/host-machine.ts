@@ -29,6 +29,9 @@ export class HostMachine {
   sessions = new Map<string, Expected>();
   /** Sessions that are being created or deleted. */
   readonly changing = new Map<string, () => Promise<void>>();
+  /** How many moves it is part of at present. */
+  moves = 0;
+  wiped = false;
   readonly #sim: Simulation;
   readonly #checkpointBytes: number;
   #writer: { process: Process; host?: Promise<unknown> };
@@ -129,6 +132,7 @@ export class HostMachine {
   /** A memory image goes on drawing the random numbers that it drew before, and leaves its sockets half open. */
   restore({ sessions, disk, seed }, downMs: number) {
     this.#sim.checker.disturb(this.name);
+    this.wiped ||= disk.size === 0;
     this.#stop(seed !== undefined);
     this.changing.clear();
     this.sessions = new Map([...sessions].map(([id, session]) => [id, { ...session }]));
@@ -138,7 +142,7 @@ export class HostMachine {
 
   rot() {
     const session = this.#sim.world.dice.pick([...this.sessions.values()]);
-    if (!session || !this.disk.rot(`block/${session.row.generation}/`)) return false;
+    if (!session || this.moves > 0 || !this.disk.rot(`block/${session.row.generation}/`)) return false;
     session.damaged = true;
     this.#sim.checker.disturb(this.name);
     return true;

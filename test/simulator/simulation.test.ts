@@ -5,6 +5,7 @@ import { simulate } from "./simulation.ts";
 const outcomes = [
   "appended",
   "deleted",
+  "moved",
   "recreated",
   "rescued as diverged",
   "rescued as unknown",

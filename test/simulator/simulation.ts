@@ -22,6 +22,8 @@ export class Simulation {
   readonly clients: ClientMachine[];
   readonly images = [];
   readonly remoteWriters: boolean;
+  /** Whether sessions move. Then there are no clones, which have one host id between them. */
+  readonly moves: boolean;
   readonly prompts: Prompts | undefined;
   /** An action sets this to have the world run on for a while after the next one. */
   pauseMs = 0;
@@ -36,6 +38,7 @@ export class Simulation {
     this.hosts = ["h1", "h2", "h3"]
       .slice(0, dice.pick([1, 1, 1, 2, 2, 2, 3]))
       .map((name) => new HostMachine(this, name));
+    this.moves = this.hosts.length > 1 && dice.chance(0.35);
     this.clients = ["c1", "c2"].slice(0, dice.pick([1, 1, 2])).map((name) => new ClientMachine(this, name));
     if (dice.chance(0.35)) this.clients.push(new ClientMachine(this, "mirror", this.clients[0]));
     this.world.afterStep = () => {
@@ -48,10 +51,12 @@ export class Simulation {
     const { world } = this;
     const { dice } = world;
     // Each seed leaves some faults out altogether, so that the others get deep into states that those would cut short.
-    const menu = actions
-      .filter(({ fault, agent }) => (!agent || this.prompts) && (!fault || dice.chance(0.4)))
-      .flatMap((action) => Array(action.weight).fill(action));
-    for (const host of this.hosts) host.create("a");
+    const offered = ({ name, fault, agent }) => {
+      if (name === "move" || (name === "clone" && this.moves)) return name === "move" && this.moves;
+      return (!agent || this.prompts) && (!fault || dice.chance(0.4));
+    };
+    const menu = actions.filter(offered).flatMap((action) => Array(action.weight).fill(action));
+    for (const host of this.hosts.slice(0, this.moves ? 1 : undefined)) host.create("a");
     for (let steps = dice.chance(0.03) ? 200 : dice.int(15, 50); steps > 0; steps--) {
       await world.runFor(dice.pick([0, 0, 1, 2, 5, 10, 30, 150, 400]));
       const { pauseMs } = this;

@@ -18,6 +18,7 @@ import { isRun, RescuedCopy } from "./copies/rescued-copy.ts";
 import { loadSpans, type Stored } from "./copies/stored.ts";
 import { Outbox } from "./outbox.ts";
 import { RowList } from "./row-list.ts";
+import { Moves } from "./sync/moves.ts";
 import { Peer } from "./sync/peer.ts";
 import type { PeerSession } from "./sync/peer-session.ts";
 import { Views } from "./views.ts";
@@ -43,8 +44,7 @@ export class Catalog {
   readonly rows: RowList;
   readonly views: Views;
   readonly outbox: Outbox;
-  /** The journal beside this mux. A session that moves there needs no copy. */
-  ownHostId: string | null = null;
+  readonly moves = new Moves(this);
   readonly #rescued = new Map<string, RescuedCopy>();
   #cancelMadeRoom: Cancel | undefined;
 
@@ -139,11 +139,7 @@ export class Catalog {
     this.peersChanged.emit();
     if (!peer.linked) return;
     this.outbox.drain();
-    // It may be the host that a session moved to.
-    for (const session of this.sessions()) {
-      if (session.state.halted?.kind === "moved" && session.state.halted.hostId === peer.hostId)
-        this.followMove(session, peer.hostId);
-    }
+    this.moves.peerLinked(peer);
   }
 
   /** Says that the user or a tombstone has freed space, which sessions may have been waiting for. */
@@ -186,49 +182,6 @@ export class Catalog {
         : notFound(address);
     }
     await this.store.save();
-  }
-
-  /** Hands a moved session's copy and views to the peer that is its host now, if exactly one is. */
-  followMove(from: PeerSession, hostId: string): void {
-    if (hostId === this.ownHostId) {
-      from.drop();
-      from.receive({ kind: "row", row: null });
-      return;
-    }
-    const [peer, another] = [...this.peers.values()].filter((each) => each.hostId === hostId);
-    if (!peer || another || peer.addressOf(from.id) === from.address) return;
-    const known = peer.sessions.has(from.id);
-    const to = peer.session(from.state.row);
-    to.adopt(from);
-    if (!known && peer.linked) to.receive({ kind: "row", row: null });
-    this.views.move(from.address, to.address);
-    // If the other side had a copy already, this one is a duplicate only when both are of one generation.
-    if (from.bytes > 0 && to.end?.generation !== from.state.cursor?.generation) return;
-    from.drop();
-    from.receive({ kind: "row", row: null });
-  }
-
-  /** Whether a session that has just moved has a copy at its old address that will follow it. */
-  expectsCopy(to: PeerSession): boolean {
-    const from = this.#twinOf(to);
-    return from !== undefined && from.bytes > 0 && from.state.linked && (!this.mirror || this.views.has(from.address));
-  }
-
-  /** A mirror knows no host ids, so a viewed session that leaves its list follows its generation. */
-  followGeneration(address: string): void {
-    const from = this.views.has(address) ? this.session(address) : undefined;
-    const to = from && this.#twinOf(from);
-    if (!from || !to || (to.state.row.moves ?? 0) < Math.max(1, from.state.row.moves ?? 0)) return;
-    to.adopt(from);
-    this.views.move(from.address, to.address);
-  }
-
-  #twinOf(session: PeerSession): PeerSession | undefined {
-    for (const other of this.sessions()) {
-      const { generation, rescued } = other.state.row;
-      if (other !== session && !rescued && generation === session.state.row.generation) return other;
-    }
-    return undefined;
   }
 
   /** Forgets a peer. Its copies are rescued, unless `purge` is set. */

@@ -109,7 +109,7 @@ export class Mux extends Host {
 
   /** Names the journal on this machine, so that a session that moves there leaves no stale copy. */
   setOwnHost(hostId: string | null): void {
-    this.#catalog.ownHostId = hostId;
+    this.#catalog.moves.ownHostId = hostId;
   }
 
   /** Says that a peer's machine is paused. It is not dialled until `resumePeer` or `wakePeer`. */

@@ -94,9 +94,21 @@ export function bucketSums(rows: readonly Row[], bucketCount: number): number[] 
   for (const row of rows) {
     const bucket = bucketOf(row.address, bucketCount);
     // The cursor stands for everything that is folded from the records.
-    const { address, cursor, damagedAt, canPrompt, freshness, syncedAt, pinned, error } = row;
+    const { address, cursor, damagedAt, moves, movingTo, canPrompt, freshness, syncedAt, pinned, error } = row;
     const outbox = row.outbox.map(({ id, state }) => [id, state]);
-    const sum = checksum([address, cursor, damagedAt, canPrompt, freshness, syncedAt, pinned, outbox, error?.message]);
+    const sum = checksum([
+      address,
+      cursor,
+      damagedAt,
+      moves,
+      movingTo,
+      canPrompt,
+      freshness,
+      syncedAt,
+      pinned,
+      outbox,
+      error?.message,
+    ]);
     sums[bucket] = ((sums[bucket] ?? 0) + (sum % 2 ** 52)) % 2 ** 52;
   }
   return sums;

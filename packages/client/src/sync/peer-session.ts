@@ -43,7 +43,7 @@ export class PeerSession implements Chat, Entry, Tenant {
   history: object = {};
   readonly #peer: Peer;
   /** The last row of the copy's own generation, which a rescue needs once the host lists another. */
-  #copyRow: Row;
+  copyRow: Row;
   /** When it was last current, for the times that it is not. */
   #syncedAt: number | null = null;
   #attach: AbortController | undefined;
@@ -57,7 +57,7 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.address = peer.addressOf(row.address);
     this.key = `session/${this.address}`;
     this.state = initialState(row);
-    this.#copyRow = row;
+    this.copyRow = row;
     this.copy = new SessionCopy(store, budget, {
       maxBytes: () => Math.max(budget.bounds.copyBytes, this.copy.pinned ? budget.keptRoomFor(this) : 0),
       changed: () => this.#copyChanged(),
@@ -95,10 +95,15 @@ export class PeerSession implements Chat, Entry, Tenant {
     return this.state.row.updatedAt;
   }
 
+  get canRescue(): boolean {
+    const { mirror, budget } = this.#peer.mux;
+    return mirror || this.bytes === 0 || this.bytes <= budget.keptRoomFor(this);
+  }
+
   row(): Row {
     const { state, address } = this;
     const { mux } = this.#peer;
-    const row = state.halted ? this.#copyRow : state.row;
+    const row = state.halted ? this.copyRow : state.row;
     return {
       ...row,
       address,
@@ -168,6 +173,13 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.#copyReplaced();
   }
 
+  /** Lets go of a generation that has moved away. */
+  leave(): void {
+    this.copy.pinned = false;
+    this.#clear();
+    this.receive({ kind: "left" });
+  }
+
   /** Sets the copy aside for good. */
   rescue(reason: Rescue["reason"]): void {
     const { mux } = this.#peer;
@@ -179,7 +191,7 @@ export class PeerSession implements Chat, Entry, Tenant {
   adopt(from: PeerSession): void {
     if (this.state.cursor !== null || isHidden({ ...this.state, cursor: from.state.cursor })) return;
     this.history = from.history;
-    this.#copyRow = from.#copyRow;
+    this.copyRow = from.copyRow;
     this.#syncedAt = from.#lastSynced();
     this.copy.pinned = from.copy.pinned;
     this.copy.push(from.copy.take().flat());
@@ -192,7 +204,7 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.copy.push(loadSpans(spans));
     this.copy.pinned = pinned;
     this.copy.full = full;
-    this.#copyRow = copyRow ?? row;
+    this.copyRow = copyRow ?? row;
     this.#syncedAt = syncedAt;
     // What a pin may take depends on the other pins, which may not be loaded yet.
     if (!pinned) this.copy.bound();
@@ -206,7 +218,7 @@ export class PeerSession implements Chat, Entry, Tenant {
       kind: "session",
       peer: this.#peer.name,
       row: this.state.row,
-      copyRow: this.#copyRow === this.state.row ? null : this.#copyRow,
+      copyRow: this.copyRow === this.state.row ? null : this.copyRow,
       spans: storeSpans(spans),
       syncedAt: this.#lastSynced(),
       pinned,
@@ -225,7 +237,7 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.state = state;
     this.#syncedAt = syncedAt;
     for (const effect of effects) this.#run(effect, page);
-    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.#copyRow = state.row;
+    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.copyRow = state.row;
     if (state.row !== before.row || isOver(state)) this.#save();
     // A mirror's copies are disposable, so it does not wait for a verdict.
     if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();
@@ -255,7 +267,7 @@ export class PeerSession implements Chat, Entry, Tenant {
         this.rescue(effect.reason);
         break;
       case "moved":
-        mux.followMove(this, effect.hostId);
+        mux.moves.follow(this, effect.hostId);
         break;
       case "timer":
         this.#cancelTimer?.();
@@ -276,9 +288,7 @@ export class PeerSession implements Chat, Entry, Tenant {
         const request = { address: this.id, cursor, follow, newest: true };
         for await (const delivery of deliveries(this.#peer.linkOrThrow(), request, signal)) {
           if (delivery.kind === "verdict") {
-            const canRescue =
-              this.#peer.mux.mirror || this.bytes === 0 || this.bytes <= this.#peer.mux.budget.keptRoomFor(this);
-            this.receive({ kind: "verdict", attach, verdict: delivery.verdict, canRescue });
+            this.receive({ kind: "verdict", attach, verdict: delivery.verdict, canRescue: this.canRescue });
           } else {
             const { page, caughtUp } = delivery;
             this.receive({ kind: "page", attach, start: page.start, end: page.end, caughtUp }, page);
@@ -335,7 +345,7 @@ export class PeerSession implements Chat, Entry, Tenant {
   #asRescued(runs: Span[][], reason: Rescue["reason"]): RescuedCopy[] {
     const { runtime, store } = this.#peer.mux;
     const rescue = { from: this.address, reason, at: runtime.now() };
-    const row = { ...this.#copyRow, syncedAt: this.#syncedAt };
+    const row = { ...this.copyRow, syncedAt: this.#syncedAt };
     return runs.filter(isRun).map((run) => new RescuedCopy(row, rescue, run, store));
   }
 

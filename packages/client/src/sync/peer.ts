@@ -194,11 +194,11 @@ export class Peer implements Entry {
     for (const row of rows.sort((a, b) => b.updatedAt - a.updatedAt)) {
       const arrives = update.kind === "change" && row.moves !== undefined && !this.sessions.has(row.address);
       const session = this.session(row);
-      session.receive({ kind: "row", row, awaitsCopy: arrives && this.mux.expectsCopy(session) });
+      session.receive({ kind: "row", row, awaitsCopy: arrives && this.mux.moves.expectsCopy(session) });
       if (arrives && this.mux.mirror) this.mux.views.follow(row.generation, session.address);
     }
     for (const id of removed) {
-      if (this.mux.mirror) this.mux.followGeneration(id);
+      if (this.mux.mirror) this.mux.moves.followGeneration(id);
       this.sessions.get(id)?.receive({ kind: "row", row: null });
     }
     this.#active();

@@ -69,6 +69,8 @@ export type SyncInput =
   | { kind: "verdict"; attach: number; verdict: Verdict; canRescue: boolean }
   | { kind: "failed"; attach: number; error: Failure }
   | { kind: "timer"; timer: number }
+  /** What followed from a `moved` verdict is done. */
+  | { kind: "left" }
   /** What halted it, or made it fail, may have changed. */
   | { kind: "reconsider" };
 
@@ -129,6 +131,14 @@ function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncSt
     }
     case "cursor":
       return { ...detach(state, effects), ...unconfirmed, cursor: input.cursor, halted: null };
+    case "left":
+      return {
+        ...detach(state, effects),
+        ...unconfirmed,
+        cursor: null,
+        halted: null,
+        gone: position(state).generation,
+      };
     case "page":
       return takePage(state, input, effects);
     case "verdict":
@@ -151,6 +161,7 @@ function takeRow(state: SyncState, row: Row | null, effects: SyncEffect[]): Sync
     next.listed === state.listed &&
     next.row.generation === old.generation &&
     next.row.damagedAt === old.damagedAt &&
+    next.row.moves === old.moves &&
     (next.row.lastSeq > old.lastSeq || next.row.cursor === old.cursor) &&
     (next.row.lastSeq !== state.cursor?.seq ||
       sameCursor(headOf(next.row), state.cursor) ||

@@ -177,7 +177,8 @@ export class ClientMachine {
         // With no room to rescue it, a copy stays where it is, and says so.
         if (row?.error?.message.includes("used up") && row.freshness === "stale") continue;
         const tail = this.#tails.get(address);
-        if (!expected && (row || view?.records.length || tail)) return `${this.name} still has ${address}`;
+        if (!expected && (row || view?.records.length || tail))
+          return `${this.name} still has ${address}: ${JSON.stringify(row)}`;
         if (!expected) continue;
         const { length } = expected.notes;
         if (row?.generation !== expected.row.generation || row.lastSeq !== length || row.freshness !== "live")

@@ -20,7 +20,8 @@ export function move(sim: Simulation, from: HostMachine, to: HostMachine, id: st
     } catch (error) {
       // An attempt that a crash has cut off from one host may still be talking to the other.
       if (mine !== attempts) return;
-      if (error.code === "storage") return void world.after(300, () => mine === attempts && world.spawn(attempt));
+      if (error.code === "storage" || error.message.includes("try again"))
+        return void world.after(300, () => mine === attempts && world.spawn(attempt));
       // After a restore, a host may remember this move from before.
       if (error.code !== "conflict" || ![from, to].some(({ name }) => checker.isDisturbed(name))) throw error;
       to.sessions.delete(id);

@@ -156,14 +156,15 @@ describe("resuming", () => {
   test.each(["--resume", "--load"])(
     "with %s an idle agent ends and resumes from its own memory, and no history is journaled again",
     async (flag) => {
-      const { run, report, session, contexts } = await start([flag], forgetful);
-      const { pid } = await report();
-      await expect.poll(() => isRunning(pid)).toBe(false);
-      await run("two");
-      expect((await report()).prompts.map(textOf)).toEqual(["report", "two", "report"]);
+      const { report, session, contexts } = await start([flag], forgetful);
+      for (const turns of [1, 2, 3]) {
+        const { pid, prompts } = await report();
+        expect(prompts.map(textOf)).toEqual(Array(turns).fill("report"));
+        await expect.poll(() => isRunning(pid)).toBe(false);
+      }
       expect(await contexts()).toEqual(["new", "native", "native"]);
       const chunks = (await eventsOf(session, "agent.update")).map(({ update }) => update.content.text.slice(0, 6));
-      expect(chunks).toEqual(['{"pid"', "echo: ", '{"pid"']);
+      expect(chunks).toEqual(Array(3).fill('{"pid"'));
     },
   );
 
@@ -215,6 +216,12 @@ describe("failures", () => {
       /did not start.*warming up/s,
     ],
     ["prints garbage", ["--garbage"], {}, /does not speak ACP.*Welcome!.*warming up/s],
+    [
+      "prints a menu and waits",
+      [],
+      { command: ["sh", "-c", "echo Choose:; sleep 60"], startMs: 4000 },
+      /does not speak ACP.*Choose:/s,
+    ],
     ["exits at start", ["--die"], {}, /exited with code 2.*warming up/s],
   ])("an agent that %s ends the turn with an error that says so", async (_, flags, agent, error) => {
     const { run, row } = await start(flags, { agent });

@@ -117,8 +117,10 @@ test("when the host is killed in a turn, its agents end with it, and the turn is
 test("an agent starts without afterseq's settings or tokens, and a stop takes it along", async () => {
   const home = closing(new TestHome());
   await home.serve();
+  const { token } = await (await home.connect()).call("token.add", { name: "ci", scope: "read" });
   await home.kill("SIGTERM");
   const env = {
+    CI_TOKEN: token,
     COPY: `Bearer ${home.daemon.ownerToken}`,
     VM: "http://vm/#token=abc",
     AFTERSEQ_X: "x",
@@ -192,6 +194,21 @@ test("a queued prompt is held if its host comes back restored or with the sessio
     ["echo: for restored"],
   ]);
   await expect.poll(() => here.call("outbox", {})).toEqual([]);
+});
+
+test("send --wake resumes a paused machine, and the prompts that waited for it run in order", async () => {
+  const laptop = closing(new TestHome());
+  const [{ host, link }] = await Promise.all([startHost(), laptop.serve()]);
+  const session = await host.create({ id: "a", agent: "bot" });
+  const running = join(laptop.root, "running");
+  const here = await laptop.connect();
+  await here.call("peer.add", { name: "vm", link });
+  await here.call("sync", {});
+  await laptop.ok(["peer", "add", "vm", link, "--probe", `test -e ${running}`, "--wake", `touch ${running}`]);
+  expect(await (await here.session("vm/a")).send("first")).toMatchObject({ state: "queued" });
+  expect(existsSync(running)).toBe(false);
+  expect(await laptop.ok(["send", "vm/a", "second", "--wake", "--wait"])).toBe("echo: second\n");
+  expect(await repliesOf(session)).toEqual(["echo: first", "echo: second"]);
 });
 
 test("a chat whose machine is gone is forked from its copy to a launched one", async () => {

@@ -29,6 +29,7 @@ export class AgentProcess {
   #stderr = "";
   #stray = "";
   #strayChars = 0;
+  #spoke = false;
 
   constructor([program = "", ...args]: readonly string[], cwd: string, env: Environment) {
     this.#program = program;
@@ -46,6 +47,11 @@ export class AgentProcess {
       this.#stderr = (this.#stderr + text).slice(-tailChars);
     });
     this.#stderrEnded = new Promise((resolve) => child.stderr.on("close", resolve).resume());
+  }
+
+  /** Whether it has printed something, and none of that was ACP. */
+  get onlyStray(): boolean {
+    return !this.#spoke && this.#stray !== "";
   }
 
   /** Resolves once the process has taken it, or is gone. */
@@ -112,6 +118,7 @@ export class AgentProcess {
     try {
       const message: unknown = JSON.parse(line);
       if (isObject(message) && message.jsonrpc === "2.0") {
+        this.#spoke = true;
         this.#stray = "";
         this.#strayChars = 0;
         return [message];

@@ -41,10 +41,11 @@ export async function respond(
 ): Promise<unknown> {
   if (method === "elicitation/create") return fillForm(params, ask);
   const parsed = v.safeParse(Choice, params);
-  if (!parsed.success) return undefined;
+  const isPermission = method === "session/request_permission";
+  if (!parsed.success) return isPermission ? { outcome: { outcome: "cancelled" } } : undefined;
   const { title, message, toolCall, options } = parsed.output;
   const answer = await ask({
-    kind: method === "session/request_permission" ? "permission" : method,
+    kind: isPermission ? "permission" : method,
     title: toolCall.title ?? toolTitles.get(toolCall.toolCallId ?? "") ?? title ?? message ?? "The agent asks to go on",
     options: options.map(({ optionId, name = optionId, kind = "other" }) => ({ optionId, name, kind })),
     detail: params,

@@ -14,6 +14,7 @@ export interface SessionOptions {
 }
 
 const protocolVersion = 1;
+const startSteps = 60;
 /** The ids that a row lists, which has little room. */
 const maxListedIds = 16;
 const approvingModes = /^(auto|acceptEdits|bypassPermissions|agent|agent-full-access|autoEdit|yolo)$/;
@@ -102,10 +103,7 @@ export class AcpSession {
   }
 
   async #start(turn: Turn): Promise<string> {
-    const { startMs } = this.#options;
-    const opened = await withinAwake(startMs, this.#open(turn.row.metadata.agentResumeId));
-    if (!opened) throw new Error(`did not start: it gave no answer in ${startMs / 1000} seconds`);
-    const { id, resumed } = opened;
+    const { id, resumed } = await this.#inTime(this.#open(turn.row.metadata.agentResumeId));
     this.#id = id;
     this.#meter.start(resumed ? Number(turn.row.metadata.agentCost) || 0 : 0);
     this.#briefing = resumed ? "" : (await turn.briefing()).text;
@@ -118,6 +116,19 @@ export class AcpSession {
     }
     this.#resumable = resumed && id === turn.row.metadata.agentResumeId;
     return id;
+  }
+
+  /** Counts in short steps, so that however long the machine is paused counts as one. */
+  async #inTime<T>(opening: Promise<T>): Promise<T> {
+    const { startMs } = this.#options;
+    const stepMs = startMs / startSteps;
+    for (let step = 0, straySteps = 0; step < startSteps; step++) {
+      const opened = await within(systemRuntime, stepMs, opening);
+      if (opened !== undefined) return opened;
+      // A banner is soon followed by an answer.
+      if (this.#process.onlyStray && ++straySteps > startSteps / 6) throw new Error("does not speak ACP");
+    }
+    throw new Error(`did not start: it gave no answer in ${startMs / 1000} seconds`);
   }
 
   async #open(oldId: string | undefined): Promise<{ id: string; resumed: boolean }> {
@@ -203,13 +214,4 @@ export class AcpSession {
 function askingMode(session: unknown): string | undefined {
   if (!v.is(Modes, session) || !approvingModes.test(session.modes.currentModeId)) return undefined;
   return session.modes.availableModes.find(({ id }) => id === "default" || id === "read-only")?.id;
-}
-
-/** `within`, counted in short steps, so that the time for which the machine was paused counts as one. */
-async function withinAwake<T>(timeoutMs: number, work: Promise<T>): Promise<T | undefined> {
-  for (let leftMs = timeoutMs; leftMs > 0; leftMs -= 1000) {
-    const result = await within(systemRuntime, Math.min(leftMs, 1000), work);
-    if (result !== undefined) return result;
-  }
-  return undefined;
 }

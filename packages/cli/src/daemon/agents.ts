@@ -31,13 +31,15 @@ export const openAgents: OpenFeature = async (daemon, own) => {
   const agents = home.settings("agents", v.array(AgentDefinition), []);
   const launchers = home.settings("launchers", v.array(LauncherDefinition), []);
   const policies = retentionPolicies(daemon);
+  let started = false;
   const stopping = new AbortController();
   const agentOf = (definition: AgentDefinition): ReturnType<typeof acpAgent> =>
     acpAgent({ ...definition, env: () => environment(daemon, definition.path) });
   const runner = await runAgents({
     source: own,
     agents: Object.fromEntries(agents.value.map((definition) => [definition.name, agentOf(definition)])),
-    cap: ({ id }) => turnCap(policies.value, id),
+    // No turn begins until the daemon is sure to stay up, and knows all of the tokens to keep from agents.
+    cap: ({ id }) => (started ? turnCap(policies.value, id) : { group: "", max: 0 }),
     ownership: journal instanceof JournalHost && journal.settings ? ownershipOf(journal) : undefined,
   });
   policies.changed.add(() => runner.capsChanged());
@@ -74,6 +76,10 @@ export const openAgents: OpenFeature = async (daemon, own) => {
       "launcher.add": (definition) => replace(launchers, definition.name, definition),
       "launcher.rm": ({ name }) => replace(launchers, named(launchers, "launcher", name).name),
     },
+    start() {
+      started = true;
+      runner.capsChanged();
+    },
     status: () =>
       agents.value.length > 0 ? [{ label: "Agents", text: agents.value.map(({ name }) => name).join(", ") }] : [],
     close() {
@@ -95,13 +101,12 @@ async function replace<T extends { name: string }>(settings: Settings<T[]>, name
 }
 
 /** The daemon's environment, without whatever would open its port or its database, under any name. */
-function environment({ home }: Daemon, path: string | undefined): Environment {
-  const { ownerToken, linkToken, options } = daemonFile(home).value ?? {};
-  const secrets = [ownerToken, linkToken, options?.db].filter((secret) => secret !== undefined);
-  const kept = Object.entries(process.env).filter(
-    ([name, value = ""]) =>
-      !secrets.some((secret) => value.includes(secret)) && !(options?.db && name === "PGPASSWORD"),
-  );
+function environment({ home, authenticate }: Daemon, path: string | undefined): Environment {
+  const db = daemonFile(home).value?.options.db;
+  const kept = Object.entries(process.env).filter(([name, value = ""]) => {
+    if (db !== undefined && (value.includes(db) || name === "PGPASSWORD")) return false;
+    return !value.match(/[0-9a-f]{48}/g)?.some((token) => authenticate(token));
+  });
   return { ...Object.fromEntries(kept), ...(path !== undefined && { PATH: path }) };
 }
 

@@ -1,0 +1,137 @@
+// Each of these takes one fence, digest check, sync or checksum out of the product. `from` is matched without regard to
+// white space, and must occur exactly once in its file.
+
+const syncState = "client/src/sync/sync-state.ts";
+const draft = "journal/src/draft.ts";
+const history = "journal/src/history.ts";
+const reader = "journal/src/reader.ts";
+const groupCommit = "journal/src/group-commit.ts";
+const levelStore = "journal/src/level/level-journal-store.ts";
+const replay = "journal/src/level/replay.ts";
+const keyValue = "store/src/key-value.ts";
+
+export const mutants: [name: string, file: string, from: string, to: string][] = [
+  // The sync state machine.
+  ["an earlier attach is heard", syncState, "input.attach !== state.attach?.id", "false"],
+  ["a page joins on seq alone", syncState, "sameCursor(start, from)", "start.seq === from.seq"],
+  ["a jump may change generation", syncState, "start.generation === from.generation &&", ""],
+  ["a jump may go back", syncState, "start.seq > from.seq &&", ""],
+  ["a jump may be empty", syncState, "&& end.seq > start.seq;", ";"],
+  ["a hidden copy takes pages", syncState, "isHidden(state) ||", ""],
+  ["a copy of another generation shows", syncState, "cursor.generation !== row.generation", "false"],
+  ["equal seqs count as current", syncState, "sameCursor(cursor, headOf(row))", "cursor.seq === row.lastSeq"],
+  ["a damaged row counts as current", syncState, "row.damagedAt <= cursor.seq", "false"],
+  ["another generation leaves the attach", syncState, "next.row.generation === old.generation &&", ""],
+  ["a missing row leaves the attach", syncState, "next.listed === state.listed &&", ""],
+  ["damage leaves the attach", syncState, "next.row.damagedAt === old.damagedAt &&", ""],
+  ["a move leaves the attach", syncState, "next.row.moves === old.moves &&", ""],
+  ["a row may go back", syncState, "next.row.lastSeq > old.lastSeq ||", "true ||"],
+  ["a row's digest is not compared", syncState, "sameCursor(headOf(next.row), state.cursor)", "true"],
+  ["a gone generation is attached again", syncState, "state.gone === state.row.generation", "false"],
+  ["a tombstone purges nothing", syncState, 'effects.push({ kind: "purge" });', ""],
+  ["a diverged copy is purged", syncState, '{ kind: "rescue", reason: verdict.kind }', '{ kind: "purge" }'],
+  ["rescues ignore their budget", syncState, "if (!canRescue) return halted;", ""],
+  [
+    "live without a link",
+    syncState,
+    "if (!state.linked || state.halted || state.error)",
+    "if (state.halted || state.error)",
+  ],
+  ["live however long behind", syncState, "behind: null, caughtUp: false } : state", "behind: null } : state"],
+  ["live before the last page", syncState, "(state.caughtUp || state.demand", "(true || state.demand"],
+  ["live though the hop beyond is not", syncState, '? state.row.freshness : "syncing"', '? "live" : "syncing"'],
+
+  // Copies, views and reads.
+  ["a view keeps another history", "client/src/view.ts", "|| chat.history !== this.#history", ""],
+  ["a view joins any page", "client/src/view.ts", "&& sameCursor(window.end, page.start)", ""],
+  ["a copy joins any run", "client/src/copies/copy.ts", "&& sameCursor(before.end, span.start)", ""],
+  ["a copy serves any cursor of that seq", "client/src/copies/run-reader.ts", "&& sameCursor(found, cursor)", ""],
+  ["a read joins any page", "core/src/session.ts", "!sameCursor(page.start, cursor)", "false"],
+  ["a page's blocks need not follow", "core/src/page.ts", "!sameCursor(block.start, end)", "false"],
+  ["a link takes any older page", "client/src/link/link.ts", "|| !sameCursor(page.end, request.before)", ""],
+  ["a silent link lives", "core/src/channel.ts", "> limits.silenceMs", "> Infinity"],
+  [
+    "sync does not wait for the disk",
+    "client/src/mux-source.ts",
+    "map(catchUp)); await mux.store.save();",
+    "map(catchUp));",
+  ],
+  [
+    "a prompt is queued in memory",
+    "client/src/outbox.ts",
+    "peer.unreachable(); await store.save();",
+    "peer.unreachable();",
+  ],
+
+  // Cursors, digests and checksums.
+  ["cursors ignore the digest", "core/src/cursor.ts", "a.digest === b.digest &&", ""],
+  ["cursors ignore the generation", "core/src/cursor.ts", "&& a.generation === b.generation", ""],
+  ["the digest ignores the event", "core/src/digest.ts", "addNumber(at); addValue(event);", "addNumber(at);"],
+  ["the digest ignores the time", "core/src/digest.ts", "addNumber(at);", ""],
+  ["the digest ignores the past", "core/src/digest.ts", "addNumber(digest);", ""],
+  [
+    "a block's checksum is not checked",
+    "core/src/block.ts",
+    "header.getUint32(0) !== crc32(bytes.subarray(4))",
+    "false",
+  ],
+  ["a value's checksum is not checked", "store/src/envelope.ts", "=== checksumOf(key, value) ?", "!== -1 ?"],
+  [
+    "a value's checksum leaves out its key",
+    "store/src/envelope.ts",
+    "crc32(value, crc32(toUtf8(key)))",
+    "crc32(value)",
+  ],
+
+  // The commit path.
+  ["writes are not fenced by generation", draft, "row.generation !== generation", "false"],
+  ["writes are not fenced by lease", draft, "claim && !holds(before, claim)", "false"],
+  ["a frozen session takes records", draft, "checkNotFrozen(before);", ""],
+  ["a damaged session takes records", draft, "|| before.damagedAt !== null", ""],
+  ["ifCursor is ignored", draft, "checkHead(before, ifCursor);", ""],
+  [
+    "a repeated key lands again",
+    draft,
+    "? undefined : this.#receipts.get(receiptId(generation, key));",
+    "? undefined : undefined;",
+  ],
+  ["a reused key passes for a repeat", draft, "earlier?.content === content", "earlier"],
+  ["a key repeats within a commit", draft, "this.#receipts.set(receiptId(generation, key), receipt);", ""],
+  ["readers see a row before its sync", draft, "row: { ...before }", "row: before"],
+  [
+    "the ack does not wait for the commit",
+    groupCommit,
+    "await this.#store.commit(changes); this.#publish(changes);",
+    "this.#store.commit(changes).then(() => this.#publish(changes), () => {});",
+  ],
+  [
+    "the commit does not wait for the disk",
+    levelStore,
+    "Promise.all([synced,",
+    "Promise.all([synced.catch(() => {}) && 0,",
+  ],
+  ["a failed write is not looked for", levelStore, "await this.#reload(false);", ""],
+  ["writes are not synced", keyValue, "sync: true", "sync: false"],
+  [
+    "writes go on after a failure",
+    keyValue,
+    "await this.#restart(); this.failure = undefined;",
+    "this.failure = undefined;",
+  ],
+  ["a lost commit leaves no gap", replay, "if (number > firstLost)", "if (false)"],
+  ["replay joins any piece", replay, "!sameCursor(piece.start, headOf(row))", "false"],
+
+  // Verdicts.
+  ["attaches are not judged", reader, "proven ? undefined : await history.judge(cursor)", "undefined"],
+  ["older pages are not judged", reader, "await history.judge(before)", "undefined"],
+  ["reads are not fenced by generation", reader, "row?.generation !== generation", "!row"],
+  [
+    "a cursor past the head resumes",
+    history,
+    "if (cursor.seq > lastSeq) return mismatch;",
+    "if (cursor.seq > lastSeq) return undefined;",
+  ],
+  ["a verdict ignores the digest", history, "? undefined : mismatch", "? undefined : undefined"],
+  ["a forward read passes a gap", history, "|| !sameCursor(parts[0].start, end)", ""],
+  ["a backward read passes a gap", history, "|| !sameCursor(last.end, start)", ""],
+];

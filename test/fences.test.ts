@@ -1,0 +1,123 @@
+// Checks that stand behind other checks, so that no scenario reaches them while those hold.
+
+import { MemoryLevel } from "memory-level";
+import { expect, test } from "vitest";
+import { nextDigest, pageOf, parseBlock, sameCursor, sealBlocks, startOf, wrapSource } from "#core";
+import { KeyValue } from "#store";
+import { spanOf } from "../packages/client/src/copies/copy.ts";
+import { RunReader } from "../packages/client/src/copies/run-reader.ts";
+import { History } from "../packages/journal/src/history.ts";
+import { Stage, said, texts, withCopy } from "./scenarios/stage.ts";
+
+/** One block for each of three records. */
+function blocksOf(label: string) {
+  const blocks = [];
+  for (const [i, event] of said(label, 3).entries()) {
+    blocks.push(...sealBlocks(blocks.at(-1)?.end ?? startOf("g"), [{ seq: i + 1, at: 0, event }]));
+  }
+  return blocks;
+}
+
+test("a digest depends on the time, the event and all that came before", () => {
+  const [event, other] = said("x", 2);
+  const digests = [nextDigest(1, 1, event), nextDigest(2, 1, event), nextDigest(1, 2, event), nextDigest(1, 1, other)];
+  expect(new Set(digests).size).toBe(4);
+});
+
+test("cursors of two generations are never equal", () => {
+  expect(sameCursor({ generation: "a", seq: 1, digest: 1 }, { generation: "b", seq: 1, digest: 1 })).toBe(false);
+});
+
+test("a block with any one bit flipped is refused", () => {
+  const [{ bytes }] = blocksOf("x");
+  for (let bit = 0; bit < bytes.length * 8; bit++) {
+    const flipped = bytes.with(bit >> 3, bytes[bit >> 3] ^ (1 << (bit & 7)));
+    expect(() => parseBlock("g", flipped)).toThrow(/checksum/);
+  }
+});
+
+test("a stored value that is changed, or turns up under another key, reads as damaged", async () => {
+  const db = new MemoryLevel({ valueEncoding: "view" });
+  const store = await KeyValue.open({ db, name: "memory" });
+  await store.write([{ type: "put", key: "a", value: Uint8Array.of(1, 2, 3) }]);
+  const stored = await db.get("a");
+  await db.put("b", stored);
+  await db.put("a", stored.with(-1, 4));
+  expect(await store.get(["a", "b"])).toEqual(["damaged", "damaged"]);
+});
+
+test("blocks of two histories do not make a page", () => {
+  expect(() => pageOf(startOf("g"), [blocksOf("one")[0], blocksOf("two")[1]])).toThrow(/missing/);
+});
+
+test("a copy serves nothing for a cursor of another history", async () => {
+  const reader = new RunReader(blocksOf("one").map(spanOf), async (spans) => spans.map(({ block }) => block));
+  const { end } = blocksOf("two")[1];
+  expect([await reader.before(end, 0), await reader.after(end, true)]).toEqual([null, null]);
+});
+
+test("a journal's read stops at a missing block from either side, and then reports it", async () => {
+  const [first, , last] = blocksOf("x");
+  const store = {
+    blocksAfter: (_, seq) => [first, last].filter(({ end }) => end.seq > seq),
+    blocksThrough: (_, seq) => [last, first].filter(({ start }) => start.seq < seq),
+  };
+  const history = new History(store, { id: "a", generation: "g", lastSeq: 3, digest: last.end.digest }, () => {});
+  expect([(await history.after(first.start)).blocks, (await history.before(last.end, 0)).blocks]).toEqual([
+    [first],
+    [last],
+  ]);
+  await expect(history.after(first.end)).rejects.toMatchObject({ code: "damaged" });
+  await expect(history.before(last.start, 0)).rejects.toMatchObject({ code: "damaged" });
+});
+
+test("a link refuses an older page that does not end where it was asked to", async () => {
+  const { stage, host } = await withCopy();
+  const [first, second] = blocksOf("x");
+  host.source = wrapSource(host.source, { page: async () => pageOf(first.start, [first]) });
+  const { source } = await stage.connect(host);
+  expect(await stage.run(source.page({ address: "a", before: second.end }).catch(({ message }) => message))).toMatch(
+    /stray/,
+  );
+});
+
+test("an older page is refused for a cursor of a history that a restore has replaced", async () => {
+  const { stage, host } = await withCopy();
+  const image = host.image();
+  await host.append("a", said("lost", 1, 4));
+  const { generation, lastSeq: seq, digest } = (await stage.run(host.journal.session("a"))).row;
+  await host.restore(image);
+  await host.append("a", said("other", 1, 4));
+  const page = host.source.page({ address: "a", before: { generation, seq, digest } });
+  expect(await stage.run(page.catch(({ code }) => code))).toBe("history_ended");
+});
+
+test("a prompt that is called queued survives a power cut at that very moment", async () => {
+  const stage = new Stage();
+  const host = await stage.host();
+  await host.create("a", [], { agent: "any" });
+  const mux = await stage.mux({ vm: host });
+  await host.goDown();
+  const [row] = mux.rows().getSnapshot();
+  await stage.run(
+    mux
+      .handle(row)
+      .send("hello")
+      .then(() => mux.process.kill(false)),
+  );
+  mux.disk.powerCut();
+  expect(await (await stage.mux({ vm: host }, { disk: mux.disk })).call("outbox", {})).toMatchObject([
+    { state: "queued" },
+  ]);
+});
+
+test("what sync has fetched survives a power cut at that very moment", async () => {
+  const { stage, host, mux } = await withCopy();
+  await host.goDown();
+  await host.append("a", said("old", 1, 4));
+  host.up = true;
+  await stage.run(mux.sync().then(() => mux.process.kill(false)));
+  mux.disk.powerCut();
+  await host.goDown();
+  expect((await stage.view(await stage.mux({ vm: host }, { disk: mux.disk }), "vm/a")).texts).toEqual(texts("old", 4));
+});

@@ -3,7 +3,10 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Command } from "commander";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { allCommands } from "../packages/cli/src/commands/all.ts";
+import { Context } from "../packages/cli/src/context.ts";
 import { bin, jsonLines, TestHome, toJsonLines } from "./support/cli.ts";
 import { program } from "./support/programs.ts";
 import { notes, readAll } from "./support/scratch.ts";
@@ -66,6 +69,19 @@ describe("on one host", () => {
     const result = await a.run(args);
     expect(result).toMatchObject(failure(code, message));
     expect(result.stderr).not.toMatch(/\n\s+at /);
+  });
+
+  test("every command's help has an example", () => {
+    const root = new Command();
+    for (const add of allCommands) add(root, new Context());
+    const below = (parent) => parent.commands.flatMap((each) => [each, ...below(each)]);
+    const commands = below(root).filter((each) => each.name() !== "stdio");
+    expect(commands.length).toBeGreaterThan(40);
+    for (const each of commands) {
+      let help = "";
+      each.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+      expect(help).toMatch(/\nExamples?:\n.*afterseq /);
+    }
   });
 
   test("a unique prefix reads, and never writes", async () => {

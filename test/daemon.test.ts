@@ -111,3 +111,15 @@ test("a daemon whose home is removed ends by itself", async () => {
   rmSync(home.folder, { recursive: true });
   expect((await running.ended).code).toBe(0);
 });
+
+test("a command waits for a daemon that is silent for longer than a link may be", async () => {
+  const home = closing(new TestHome());
+  const { pid, link } = await home.serve();
+  const [command, remote] = [await home.connect(), await home.connect(link)];
+  process.kill(pid, "SIGSTOP");
+  onTestFinished(() => void process.kill(pid, "SIGCONT"));
+  const creating = command.create({ id: "a" });
+  await expect(remote.list()).rejects.toMatchObject({ code: "unreachable" });
+  process.kill(pid, "SIGCONT");
+  expect((await creating).id).toBe("a");
+});

@@ -15,7 +15,10 @@ export async function run(groups: AddCommands[]): Promise<void> {
     .option("--json", "print JSON")
     .version(version)
     .exitOverride()
-    .configureHelp({ showGlobalOptions: true })
+    .configureHelp({
+      showGlobalOptions: true,
+      subcommandTerm: (each) => `${each.name()} ${each.usage().replace("[options]", "").trim()}`.trim(),
+    })
     .configureOutput({ outputError: (text, write) => write(safe(text)) })
     .showHelpAfterError("Add --help to see how it is used.")
     .addHelpText(

@@ -34,12 +34,13 @@ function message(text: string): string {
   const out: string[] = [];
   let block: { fence: string; language: string; lines: string[] } | undefined;
   for (const line of safe(text).trim().split("\n")) {
-    const [, fence, info = ""] = /^\s*(`{3,}(?!.*`)|~{3,})(.*)$/s.exec(line) ?? [];
+    const [, fence, info = ""] = /^\s*(`{3,}|~{3,})(.*)$/s.exec(line) ?? [];
     if (block && fence?.startsWith(block.fence) && info.trim() === "") {
       out.push(fenced(block.lines.join("\n"), block.language));
       block = undefined;
     } else if (block) block.lines.push(line);
-    else if (fence) block = { fence, language: /^[\w+-]*/.exec(info.trim())?.[0] ?? "", lines: [] };
+    else if (fence && !(fence.startsWith("`") && info.includes("`")))
+      block = { fence, language: /^[\w+-]*/.exec(info.trim())?.[0] ?? "", lines: [] };
     else out.push(prose(line));
   }
   if (block) out.push(fenced(block.lines.join("\n"), block.language));

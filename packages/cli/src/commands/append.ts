@@ -96,10 +96,9 @@ export async function append(context: Context, address: string, key: string | un
     }
   } catch (error) {
     const unsure = sending && hasCode(error, "unreachable", "storage");
-    const kept = lastLine > 0 ? `Lines 1 to ${lastLine} were appended` : "Nothing was appended";
-    const outcome = !unsure
-      ? `${kept}.`
-      : `${kept} for certain. ${key ? "It is safe to run this again." : "Use --key to make a second try safe."}`;
+    const kept = lastLine > 0 ? `Lines 1 to ${lastLine} were appended.` : "Nothing was appended.";
+    const retry = key ? "It is safe to run this again." : "With --key, a second try is always safe.";
+    const outcome = unsure ? `${lastLine > 0 ? `${kept} The next` : "The"} events may not have landed. ${retry}` : kept;
     throw new CommandError(`${messageOf(error)}\n${outcome}`, sending ? exitCodeOf(error, true) : exitCodes.failed);
   } finally {
     process.stdin.destroy();

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { chmodSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:net";
-import { AfterseqError, messageOf, systemRuntime } from "#core";
+import { AfterseqError, messageOf } from "#core";
 import { type Authenticate, Connection } from "#server";
 import type { Home } from "../home/home.ts";
 import { atSocketPath, socketName } from "../home/socket.ts";
-import { localWire } from "../home/socket-wire.ts";
+import { localWire, patientRuntime } from "../home/socket-wire.ts";
 
 const checkEveryMs = 2000;
 
@@ -20,7 +20,19 @@ export async function serveLocally(
 ): Promise<{ close(): void }> {
   const path = home.path(socketName);
   const gone = (): AfterseqError => new AfterseqError("unreachable", "The command has ended.");
-  const server = createServer((socket) => new Connection(localWire(socket, gone), authenticate, systemRuntime));
+  const server = createServer((socket) => {
+    // A command shows a token. A bridge shows none, and its far end needs the heartbeats.
+    let command = false;
+    const greet: Authenticate = (token) => {
+      command = token !== "";
+      return authenticate(token);
+    };
+    new Connection(
+      localWire(socket, gone),
+      greet,
+      patientRuntime(() => command),
+    );
+  });
   try {
     rmSync(path, { force: true });
     await atSocketPath(home, (short) => once(server.listen(short), "listening"));

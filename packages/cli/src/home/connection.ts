@@ -5,7 +5,10 @@ import { daemonFile, describeDaemon } from "./daemon-file.ts";
 import type { Home } from "./home.ts";
 import { reachDaemon } from "./launch.ts";
 import { openSocket } from "./socket.ts";
-import { localWire } from "./socket-wire.ts";
+import { localWire, patientRuntime } from "./socket-wire.ts";
+
+/** Long enough for a daemon that is busy with the largest append. */
+const dialTimeoutMs = 20_000;
 
 /** This machine's own daemon is out of reach, not a peer. */
 export class DaemonLost extends AfterseqError {
@@ -27,12 +30,13 @@ export async function connectHome(home: Home, socket?: Socket): Promise<Host> {
     return { wire: localWire(opened, () => new DaemonLost()), token: daemonFile(home).value?.ownerToken ?? "" };
   };
   try {
-    return await connect({ dial });
+    return await connect(
+      { dial, dialTimeoutMs },
+      patientRuntime(() => true),
+    );
   } catch (error) {
     if (error instanceof DaemonLost || !hasCode(error, "unreachable", "incompatible", "unauthorized")) throw error;
-    const fault = error.code === "unreachable" ? "does not answer" : "does not take this command";
-    throw new DaemonLost(
-      `The daemon (${describeDaemon(home)}) ${fault}. ${error.message} End that process, and try again.`,
-    );
+    const fault = error.code === "unreachable" ? "does not answer." : `refuses this command. ${error.message}`;
+    throw new DaemonLost(`The daemon (${describeDaemon(home)}) ${fault} If that lasts, end its process.`);
   }
 }

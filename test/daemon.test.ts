@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { TestHome } from "./support/cli.ts";
+import { hasPostgres, TestPostgres } from "./support/postgres.ts";
 import { closing } from "./support/scratch.ts";
 
 test("commands that race to start the daemon get one, in a home too deep for a socket's path", async () => {
@@ -123,3 +124,20 @@ test("a command waits for a daemon that is silent for longer than a link may be"
   process.kill(pid, "SIGCONT");
   expect((await creating).id).toBe("a");
 });
+
+test.runIf(hasPostgres)(
+  "a daemon comes back on its database, whose link is shared and password never shown",
+  async () => {
+    const postgres = closing(await TestPostgres.create());
+    const db = postgres.url(await postgres.database()).replace("afterseq@", "afterseq:hunter2@");
+    const [one, two] = [closing(new TestHome()), closing(new TestHome())];
+    const [first, second] = await Promise.all([one.serve(["--db", db]), two.serve([], { env: { AFTERSEQ_DB: db } })]);
+    expect(second.token).toBe(first.token);
+    await (await two.connect()).create({ id: "shared" });
+    await one.kill();
+
+    const shown = [await one.ok(["status"]), await one.ok(["status", "--json"]), first.running.stderr];
+    expect(shown[0]).toContain("1 session, in postgres://");
+    expect([...shown, readFileSync(join(one.folder, "daemon.log"), "utf8")].join()).not.toContain("hunter2");
+  },
+);

@@ -61,6 +61,7 @@ describe("on one host", () => {
   test.each([
     [["nonsense"], 2, /unknown command/],
     [["new", "bad\x1b[2Jid"], 2, /control characters/],
+    [["new", "vm/a/b"], 2, /session id.*must not contain/],
     [["serve", "--port", "70000"], 2, /at most 65535/],
     [["peer", "add", "vm", "http://127.0.0.1:1/"], 2, /no token/],
     [["peer", "add", "vm", "--exec", "true", "--idle", "soon"], 2, /not a duration/],

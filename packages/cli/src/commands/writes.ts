@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { AfterseqError, type Host, hasCode, rescuedPeer, splitAddress, systemRuntime } from "#core";
+import { AfterseqError, type Host, hasCode, parse, rescuedPeer, SessionId, splitAddress, systemRuntime } from "#core";
 import { type AddCommands, CommandError, command, exitCodes } from "../command.ts";
 import type { Context } from "../context.ts";
 import { counted, safeLine } from "../terminal/text.ts";
@@ -17,12 +17,17 @@ export const writeCommands: AddCommands = (program, context) => {
     .option("--agent <name>", "the agent that takes its prompts")
     .option("--cwd <dir>", "the folder that the agent works in")
     .action(async (address: string | undefined, flags: { title?: string; agent?: string; cwd?: string }) => {
-      const host = await context.connect();
       const { peer, id } = splitAddress(address ?? "");
-      const random = peer !== undefined && id === "" ? `${peer}/${systemRuntime.newId().slice(1, 11)}` : address;
+      const random = id === "" && address !== "";
+      if (!random) parse(SessionId, id, "session id");
+      const host = await context.connect();
       // The daemon has its own working folder. A path on a peer is that machine's to read.
       const cwd = peer === undefined && flags.cwd !== undefined ? resolve(flags.cwd) : flags.cwd;
-      const { row } = await host.create({ ...flags, cwd, id: random });
+      const { row } = await host.create({
+        ...flags,
+        cwd,
+        id: random && peer !== undefined ? `${peer}/${systemRuntime.newId().slice(1, 11)}` : address,
+      });
       context.result(row, () => safeLine(row.address));
     });
 

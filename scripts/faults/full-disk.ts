@@ -41,10 +41,11 @@ export async function fullDisk(trial: Trial, rounds: number) {
   const folder = join(trial.folder, "disk");
   mkdirSync(folder);
   const disk = (await smallMount(folder)) ?? sizeLimit;
+  const path = join(folder, "journal");
   const writers = new Writers(trial);
   const start = async () => {
     const child = trial.start(disk.wrapper);
-    await writers.join(await child.ask("host", { path: join(folder, "journal") }));
+    await writers.join(await child.ask("host", { path }));
     return child;
   };
   const mustRefuse = async () => {
@@ -63,7 +64,16 @@ export async function fullDisk(trial: Trial, rounds: number) {
         trial.count("starts on a full disk");
       }
       await mustRefuse();
+      if (disk !== sizeLimit && round % 3 === 2) {
+        await host.kill();
+        const starved = trial.start(disk.wrapper);
+        const { code } = await starved.ask("host", { path }).catch((error) => error);
+        trial.check(code === undefined || code === "storage", `Opening on a full disk gave ${code}.`);
+        trial.count(`crashes on a full disk, after which it ${code ? "needed room to open" : "opened"}`);
+        await starved.kill();
+      }
       disk.free(host);
+      if (host.process.signalCode) host = await start();
       // Nothing is sent that could prompt it: it must notice by itself.
       await until("writes to resume", async () => (await writers.host.call("meta", {})).error === null);
       await writers.settle();

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import WebSocket from "ws";
@@ -60,6 +60,7 @@ async function stalledClient(url: string, token: string, sessions) {
 export async function load(trial: Trial, seconds: number) {
   const home = new TestHome();
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   /** On a machine that is short of processors, either end can take a link for dead. */
   const insist = (request) =>
     request().catch((error) => {

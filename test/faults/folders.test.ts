@@ -81,6 +81,20 @@ test("a read that meets a table which LevelDB cannot use repairs it and goes on"
   expect((await (await journal.session("a")).append(notes(1))).seq).toBe(3);
 });
 
+test("after two runs that did not close, every table is checked before LevelDB reads it", async () => {
+  let path = await written();
+  flip(filesHolding(path, "b-2")[0], (bytes) => bytes.indexOf("b-2"));
+  const repaired = [];
+  for (let run = 0; run < 3; run++) {
+    closing(await KeyValue.open(await locate(path, { checkBytes: 0 })));
+    repaired.push(readdirSync(path).includes("damage.txt"));
+    const crashed = scratch();
+    cpSync(path, crashed, { recursive: true });
+    path = crashed;
+  }
+  expect(repaired).toEqual([false, false, true]);
+});
+
 test.each([0, 2 ** 30])(
   "a bad bit in a record costs its session alone, with %i bytes checked at open",
   async (checkBytes) => {

@@ -22,7 +22,7 @@ test("a mux that is killed keeps what it synced, and each prompt runs once", pas
 onLinuxWith("strace")("a record is synced before its ack and its broadcast", passes(syncOrder, 20, "acknowledged"));
 onLinuxWith("prlimit")(
   "a full disk is a clear error, reads go on, and writes resume by themselves with nothing lost",
-  passes(fullDisk, 2, "acknowledged"),
+  passes(fullDisk, 3, "acknowledged"),
 );
 test("damage to a journal's files is never served, and is reported", passes(damageJournal, 16, "reported by verify"));
 test("damage to the copies' files is never served, and is reported", passes(damageCopies, 10, "reported by verify"));

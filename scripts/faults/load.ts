@@ -11,7 +11,7 @@ import { type Trial, until } from "./trial.ts";
 const MB = 1e6;
 const sessionCount = 10_000;
 const clientCount = 200;
-const appendRecords = 20;
+const appendRecords = 50;
 const maxResidentBytes = 400 * MB;
 /** Small enough that the records overflow it. */
 const copiesBytes = 256 * 2 ** 20;
@@ -22,14 +22,18 @@ const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.len
 async function stalledClient(url: string, token: string, sessions) {
   const socket = new WebSocket(url.replace("http", "ws") + linkPath);
   await once(socket, "open");
-  let records = 0;
+  const client = { records: 0, dropped: false, drain: () => socket.resume(), close: () => socket.terminate() };
   const frame = (each) => {
     const page = each.kind === "page" && pageFromFrame(each);
-    if (!page) return;
-    records += page.end.seq - page.start.seq;
+    if (page) client.records += page.end.seq - page.start.seq;
+  };
+  const beat = setInterval(() => channel.send({ kind: "credit", id: 0, bytes: 0 }), 1000).unref();
+  const closed = () => {
+    client.dropped = true;
+    clearInterval(beat);
   };
   // Its clock stands still, or it would take the link for dead.
-  const channel = new Channel(socketWire(socket), { ...systemRuntime, now: () => 0 }, { frame, closed() {} });
+  const channel = new Channel(socketWire(socket), { ...systemRuntime, now: () => 0 }, { frame, closed });
   channel.send({ kind: "hello", version: protocolVersion, token });
   await once(socket, "message");
   socket.pause();
@@ -38,19 +42,7 @@ async function stalledClient(url: string, token: string, sessions) {
     const request = { address, cursor: startOf(generation), follow: true, newest: false };
     channel.send({ kind: "attach", id: i + 1, request });
   });
-  const beat = setInterval(() => channel.send({ kind: "credit", id: 0, bytes: 0 }), 1000).unref();
-  return {
-    async drain(total: number) {
-      socket.resume();
-      for (let before = -1; records < total && records > before; ) {
-        before = records;
-        await until("the stalled client's records", () => records > before);
-      }
-      clearInterval(beat);
-      socket.terminate();
-      return records;
-    },
-  };
+  return client;
 }
 
 /**
@@ -83,7 +75,16 @@ export async function load(trial: Trial, seconds: number) {
     }
     const secret = "text-that-must-leave-the-disk";
     const doomed = await clients[0].create({ id: "doomed", title: secret });
-    const stalled = await stalledClient(url, token, sessions);
+    let stalling = stalledClient(url, token, sessions);
+    /** Its link too can be taken for dead while this process waits for a processor. It then starts over. */
+    const stalled = () => {
+      stalling = stalling.then((client) => {
+        if (!client.dropped) return client;
+        trial.count("links of the stalled client dropped");
+        return stalledClient(url, token, sessions);
+      });
+      return stalling;
+    };
     const copies = join(trial.folder, "copies");
     const mux = trial.start();
     await mux.ask("copies", { path: copies, link, bounds: { copiesBytes } });
@@ -93,10 +94,14 @@ export async function load(trial: Trial, seconds: number) {
     const sampling = setInterval(() => {
       resident.push(1024 * Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])));
       copiesPeak = Math.max(copiesPeak, bytesUnder(copies));
+      stalled().catch(() => {});
+      if (resident.length % 30 > 0) return;
+      const sizes = [resident.at(-1), bytesUnder(copies)].map((bytes) => Math.round(bytes / MB));
+      console.error(`${trial.counts.acknowledged} records, ${sizes[0]} MB resident, ${sizes[1]} MB of copies`);
     }, 1000);
     stop.signal.addEventListener("abort", () => clearInterval(sampling));
 
-    const turns = Math.ceil(seconds / 12);
+    const turns = Math.ceil(seconds / 30);
     const total = sessions.length * turns * appendRecords;
     const began = Date.now();
     let followed = 0;
@@ -124,7 +129,16 @@ export async function load(trial: Trial, seconds: number) {
       median(resident.slice((resident.length * index) / 4, (resident.length * (index + 1)) / 4));
     const [early, late] = [quarter(1), quarter(3)];
 
-    const drained = await stalled.drain(total);
+    let drained = 0;
+    while (drained < total) {
+      const before = drained;
+      await until("more for the stalled client", async () => {
+        const client = await stalled();
+        client.drain();
+        drained = client.records;
+        return drained !== before;
+      });
+    }
     trial.count("lost", total - Math.min(followed, drained));
     trial.check(
       followed === total && drained === total,
@@ -134,12 +148,13 @@ export async function load(trial: Trial, seconds: number) {
     await append(doomed, [{ type: "note", text: secret }], "last");
     const { bytes } = await mux.ask("sync");
     const holding = () => [home.folder, copies].map((folder) => filesHolding(folder, secret));
-    stop.abort();
+    clearInterval(sampling);
+    (await stalling).close();
     trial.check(
       holding().every((files) => files.length > 0),
       "The text was not found on disk before it was deleted.",
     );
-    await doomed.remove();
+    await insist(() => doomed.remove());
     await mux.ask("sync");
     const gone = await until("deleted text to go", () =>
       setTimeout(3000).then(() => holding().flat().length === 0),

@@ -20,6 +20,7 @@ const catchUpEvents = 100_000;
 const events = chunks(sessions * eventsEach, 1);
 const ids = Array.from({ length: sessions }, (_, i) => `session-${i}`);
 const server = await TestPostgres.create();
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => server.close().then(() => process.exit(1)));
 
 /** Appends per second, with one in flight for each session. */
 async function appendRate(each: number, append: (session: number, seq: number, event: object) => Promise<unknown>) {
@@ -34,6 +35,10 @@ async function rowPerEvent() {
   const database = await server.database();
   const pool = new pg.Pool({ connectionString: server.url(database), max: 16 }).on("error", () => {});
   await pool.query("create table events (session text, seq bigint, at bigint, event text, primary key (session, seq))");
+  await pool.query("create table heads (session text primary key, seq bigint) with (fillfactor = 45)");
+  await pool.query("insert into heads select unnest($1::text[]), 0", [ids]);
+  const counted = `with head as (update heads set seq = seq + 1 where session = $1 returning seq)
+    insert into events select $1, seq, $2, $3 from head`;
   const text = "insert into events select * from unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[])";
   const rowOf = (id, seq, event) => [id, seq, Date.now(), JSON.stringify(event)];
   const insert = (rows) =>
@@ -44,6 +49,9 @@ async function rowPerEvent() {
     database,
     append: (id, seq, event) =>
       pool.query({ name: "one", text: "insert into events values ($1, $2, $3, $4)", values: rowOf(id, seq, event) }),
+    /** What it takes for seqs to be gapless when several hosts append. */
+    appendCounted: (id, _, event) =>
+      pool.query({ name: "counted", text: counted, values: [id, Date.now(), JSON.stringify(event)] }),
     appendBatched(id, seq, event) {
       if (!batch) {
         const rows = [];
@@ -74,17 +82,17 @@ const eventsOf = (records) => records.map(({ event }) => event);
 const lastSession = (each: number) => events.slice(-eventsEach).slice(0, each);
 const filled = { journal: "", rows: "" };
 
-async function journalAppends() {
+async function journalAppends(each: number) {
   filled.journal = await server.database();
   const journal = await openJournal({ db: server.url(filled.journal) });
   const handles = await Promise.all(ids.map((id) => journal.create({ id })));
-  const rate = await appendRate(eventsEach, (session, _, event) => handles[session].append([event]));
-  assert.deepEqual(eventsOf(await readAll(handles.at(-1))), lastSession(eventsEach));
+  const rate = await appendRate(each, (session, _, event) => handles[session].append([event]));
+  assert.deepEqual(eventsOf(await readAll(handles.at(-1))), lastSession(each));
   await journal.close();
   return rate;
 }
 
-async function rowAppends(method: "append" | "appendBatched", each: number) {
+async function rowAppends(method: "append" | "appendCounted" | "appendBatched", each: number) {
   const table = await rowPerEvent();
   const rate = await appendRate(each, (session, seq, event) => table[method](ids[session], seq, event));
   assert.deepEqual(eventsOf(await table.read(ids.at(-1))), lastSession(each));
@@ -97,6 +105,7 @@ async function rowAppends(method: "append" | "appendBatched", each: number) {
 async function bytesPerEvent(database: string) {
   const sizes = [];
   for (const vacuum of ["vacuum", "vacuum full"]) {
+    await server.sql(database, "drop table if exists heads");
     await server.sql(database, vacuum);
     const [{ bytes }] = await server.sql(
       database,
@@ -203,8 +212,10 @@ const collect = runInNewContext("gc");
 try {
   const appends = await sideBySide(
     {
-      journal: journalAppends,
-      rows: () => rowAppends("append", eventsEach / 10),
+      burst: () => journalAppends(eventsEach / 3),
+      journal: () => journalAppends(eventsEach),
+      rows: () => rowAppends("append", eventsEach / 15),
+      counted: () => rowAppends("appendCounted", eventsEach / 15),
       batched: () => rowAppends("appendBatched", eventsEach),
     },
     3,
@@ -221,8 +232,10 @@ try {
   printTable(
     ["work", "afterseq", "one row per event", "ratio"],
     [
-      line("appends/s, 1,000 sessions, against an INSERT each", appends.journal, appends.rows),
-      line("the same, against INSERTs gathered into one", appends.journal, appends.batched),
+      line("appends/s, 1,000 sessions x 100, sealed afterwards; an INSERT each", appends.burst, appends.rows),
+      line("appends/s, 1,000 sessions x 300, sealed meanwhile; an INSERT each", appends.journal, appends.rows),
+      line("the same; an INSERT each that also takes the next seq", appends.journal, appends.counted),
+      line("the same; INSERTs gathered into one", appends.journal, appends.batched),
       line("events/s catching up on 100,000, decoded", reads.journal, reads.rows),
       size("bytes an event, after VACUUM", 0),
       size("bytes an event, after VACUUM FULL", 1),

@@ -1,18 +1,18 @@
 // A seal between two reads can merge blocks, so each read goes by seq and takes whichever block holds it now.
 
-import * as v from "valibot";
-import { type Block, limits, parseBlock, sliceBlock } from "#core";
-import { Bytes, type Query } from "./database.ts";
+import { type Block, limits, sliceBlock } from "#core";
+import { blocksOf } from "../pieces.ts";
+import type { Query } from "./database.ts";
+import { piecesOf, StoredPiece } from "./stored-pieces.ts";
 
-const Found = v.object({ bytes: Bytes });
 /** Most reads want a block or two. */
 const firstReadBytes = 16 * 1024;
 
 /** The blocks that start within the first `$3` bytes. The size of a block is known without fetching it. */
 const within = (range: string, order: string): string => `
-  select bytes from (
-    select last_seq, bytes, sum(length(bytes)) over (order by last_seq ${order}) - length(bytes) as before
-    from (select last_seq, bytes from afterseq.records where generation = $1 and ${range}
+  select loose, bytes from (
+    select last_seq, loose, bytes, sum(length(bytes)) over (order by last_seq ${order}) - length(bytes) as before
+    from (select last_seq, loose, bytes from afterseq.records where generation = $1 and ${range}
           order by last_seq ${order} limit ${limits.blockRecords / 2}) nearest
   ) counted where before < $3 order by last_seq ${order}`;
 
@@ -24,10 +24,9 @@ const backward = within(
 
 export async function* blocksAfter(query: Query, generation: string, seq: number): AsyncGenerator<Block> {
   for (let reached = seq, bytes = firstReadBytes; ; bytes = limits.pageBytes) {
-    const found = await query(Found, forward, [generation, reached, bytes]);
+    const found = await query(StoredPiece, forward, [generation, reached, bytes]);
     const from = reached;
-    for (const each of found) {
-      const block = parseBlock(generation, each.bytes);
+    for (const block of blocksIn(generation, found)) {
       yield* reached === seq ? [block] : sliceBlock(block, reached, block.end.seq);
       reached = block.end.seq;
     }
@@ -37,13 +36,17 @@ export async function* blocksAfter(query: Query, generation: string, seq: number
 
 export async function* blocksThrough(query: Query, generation: string, seq: number): AsyncGenerator<Block> {
   for (let wanted = seq, bytes = firstReadBytes; wanted > 0; bytes = limits.pageBytes) {
-    const found = await query(Found, backward, [generation, wanted, bytes]);
-    if (found.length === 0) return;
-    for (const each of found) {
-      const block = parseBlock(generation, each.bytes);
-      if (block.start.seq >= wanted) return;
+    const found = await query(StoredPiece, backward, [generation, wanted, bytes]);
+    const from = wanted;
+    for (const block of blocksIn(generation, found.reverse()).reverse()) {
+      if (block.start.seq >= wanted) continue;
       yield block;
       wanted = block.start.seq;
     }
+    if (wanted === from) return;
   }
+}
+
+function blocksIn(generation: string, found: StoredPiece[]): Block[] {
+  return blocksOf(found.flatMap((stored) => piecesOf(generation, stored)));
 }

@@ -1,9 +1,10 @@
 import * as v from "valibot";
-import { type Block, isLoose } from "#core";
-import { blocksOf } from "../pieces.ts";
+import type { Cursor } from "#core";
+import { grouped } from "../pieces.ts";
 import { beginsArrival, type Change, sessionOf } from "../store.ts";
 import { byteArrays, type Query } from "./database.ts";
 import { packRow } from "./heads.ts";
+import { packRuns } from "./stored-pieces.ts";
 
 /** The stamp that each session of a commit must still have. Null for one that must not exist. */
 export type Expected = ReadonlyMap<string, string | null>;
@@ -23,7 +24,7 @@ export function commitStatement(
   // SQL counts from 1.
   const owners = new Map(ids.map((id, i) => [id, i + 1]));
   const bodies = new Map<string, Uint8Array>();
-  const blocks: { owner: number | undefined; block: Block }[] = [];
+  const blocks: { owner: number | undefined; end: Cursor; loose: boolean; bytes: Uint8Array }[] = [];
   const receipts: object[] = [];
   const ends: object[] = [];
   for (const change of changes) {
@@ -31,7 +32,11 @@ export function commitStatement(
     const owner = owners.get(id);
     bodies.set(id, change.kind === "remove" ? removed : packRow(change.row));
     if (change.kind === "append") {
-      for (const block of blocksOf(change.pieces)) blocks.push({ owner, block });
+      for (const group of grouped(change.pieces, 0, change.pieces.length)) {
+        const loose = Array.isArray(group);
+        const { end } = loose ? (group.at(-1) ?? group[0]) : group;
+        blocks.push({ owner, end, loose, bytes: loose ? packRuns(group) : group.bytes });
+      }
       for (const { key, content, head } of change.receipts) receipts.push({ owner, key, content, ...head });
     } else if (change.kind === "remove") {
       ends.push({ owner, generation: change.generation, verdict: JSON.stringify(change.tombstone) });
@@ -46,10 +51,10 @@ export function commitStatement(
     [...expected.values()],
     byteArrays(ids.map((id) => bodies.get(id) ?? null)),
     `{${blocks.map(({ owner }) => owner)}}`,
-    blocks.map(({ block }) => block.end.generation),
-    `{${blocks.map(({ block }) => block.end.seq)}}`,
-    `{${blocks.map(({ block }) => (isLoose(block) ? "t" : "f"))}}`,
-    byteArrays(blocks.map(({ block }) => block.bytes)),
+    blocks.map(({ end }) => end.generation),
+    `{${blocks.map(({ end }) => end.seq)}}`,
+    `{${blocks.map(({ loose }) => (loose ? "t" : "f"))}}`,
+    byteArrays(blocks.map(({ bytes }) => bytes)),
     receipts.length > 0 ? JSON.stringify(receipts) : null,
     ends.length > 0 ? JSON.stringify(ends) : null,
   ];

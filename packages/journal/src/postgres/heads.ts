@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { emptyRow, parse, StoredRow } from "#core";
-import { crc32 } from "#zlib";
+import { packText, unpackText } from "./checked-text.ts";
 import { Bytes, type Query } from "./database.ts";
 
 /** A session's row, and the commit that wrote it. Stamps are never drawn twice, not even after a restore. */
@@ -12,17 +12,11 @@ export interface Head {
 const Found = v.object({ id: v.string(), stamp: v.string(), body: Bytes });
 const listedPerRead = 5000;
 
-/** A checksum, then the row as JSON. */
-export function packRow(row: StoredRow): Uint8Array {
-  const body = Buffer.from(`    ${JSON.stringify(row)}`);
-  body.writeUInt32BE(crc32(body.subarray(4)));
-  return body;
-}
+export const packRow = (row: StoredRow): Uint8Array => packText(JSON.stringify(row));
 
 function headOf({ id, stamp, body }: v.InferOutput<typeof Found>): Head {
-  if (body.length > 4 && body.readUInt32BE() === crc32(body.subarray(4))) {
-    return { stamp, row: parse(StoredRow, JSON.parse(body.toString("utf8", 4)), "stored row") };
-  }
+  const json = unpackText(body);
+  if (json !== undefined) return { stamp, row: parse(StoredRow, JSON.parse(json), "stored row") };
   return { stamp, row: { ...emptyRow({ id, generation: "damaged", createdAt: 0 }), damagedAt: 1 } };
 }
 

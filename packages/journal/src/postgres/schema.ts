@@ -3,6 +3,8 @@ import { AfterseqError, type Runtime } from "#core";
 import type { Query } from "./database.ts";
 
 const formatVersion = 1;
+/** The start of a stored piece has its checksum and a digest, which tell it from any other. */
+export const knownByBytes = 32;
 
 // Whatever holds a user's text is bytea: jsonb refuses some valid JSON, and text refuses NUL.
 const tables = `
@@ -20,7 +22,8 @@ create table afterseq.tails (
   generation text collate "C", last_seq bigint, at timestamptz not null default now(), bytes bytea not null,
   primary key (generation, last_seq));
 create view afterseq.records as
-  select generation, last_seq, bytes from afterseq.blocks union all select generation, last_seq, bytes from afterseq.tails;
+  select generation, last_seq, false as loose, bytes from afterseq.blocks
+  union all select generation, last_seq, true, bytes from afterseq.tails;
 
 create table afterseq.receipts (
   generation text collate "C", key text collate "C", content bigint not null, seq bigint not null, digest bigint not null,
@@ -103,19 +106,19 @@ begin
   return missed;
 end $$;
 
--- Replaces blocks, known by their headers, with others that hold the same records. If any has gone, it does nothing.
+-- Replaces blocks, known by their first bytes, with others that hold the same records. If any has gone, it does nothing.
 create function afterseq.seal(
-  sealing text, old_seqs bigint[], old_headers bytea[], last_seqs bigint[], blocks bytea[]
+  sealing text, old_seqs bigint[], old_heads bytea[], last_seqs bigint[], blocks bytea[]
 ) returns void language plpgsql set enable_seqscan = off set jit = off as $$
 declare
   loose integer;
   sealed integer;
 begin
   delete from afterseq.tails where generation = sealing and last_seq = any(old_seqs)
-    and substring(bytes for length(old_headers[1])) = any(old_headers);
+    and substring(bytes for ${knownByBytes}) in (select unnest(old_heads));
   get diagnostics loose = row_count;
   delete from afterseq.blocks where generation = sealing and last_seq = old_seqs[1] and loose > 0
-    and substring(bytes for length(old_headers[1])) = old_headers[1];
+    and substring(bytes for ${knownByBytes}) = old_heads[1];
   get diagnostics sealed = row_count;
   if loose + sealed <> cardinality(old_seqs) then raise no_data_found; end if;
   insert into afterseq.blocks select sealing, * from unnest(last_seqs, blocks);

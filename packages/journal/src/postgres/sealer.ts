@@ -1,18 +1,28 @@
 import PQueue from "p-queue";
 import * as v from "valibot";
-import { type Block, hasCode, limits, pageOf, parseBlock, reseal, sameCursor } from "#core";
-import { isRun, looseRecords, passesSeal } from "../pieces.ts";
-import type { Change } from "../store.ts";
-import { Bytes, byteArrays, type Query } from "./database.ts";
+import { type Block, type Cursor, limits, pageOf, reseal, sameCursor } from "#core";
+import { blocksOf, isRun, looseRecords, passesSeal } from "../pieces.ts";
+import type { Change, Piece } from "../store.ts";
+import { byteArrays, type Query } from "./database.ts";
+import { knownByBytes } from "./schema.ts";
+import { piecesOf, StoredPiece } from "./stored-pieces.ts";
 
-const headerBytes = 37;
 const sweptPerRead = 10_000;
 
-const Loose = v.object({ bytes: Bytes, sealed: v.boolean() });
+/** Stored pieces that follow one another, with the last seq and first bytes of each. */
+interface Stretch {
+  start: Cursor;
+  end: Cursor;
+  pieces: Piece[];
+  seqs: number[];
+  heads: Uint8Array[];
+}
+
+/** A tail, after the block before it, which is topped up if it is small. */
 const readTail = `
   with tail as (select last_seq, bytes from afterseq.tails where generation = $1 order by 1 limit ${4 * looseRecords})
-  select last_seq, bytes, false as sealed from tail
-  union all (select last_seq, bytes, true from afterseq.blocks
+  select last_seq, bytes, true as loose from tail
+  union all (select last_seq, bytes, false from afterseq.blocks
              where generation = $1 and last_seq < (select min(last_seq) from tail) order by 1 desc limit 1)
   order by 1`;
 const findDue = `
@@ -62,23 +72,28 @@ export class Sealer {
 
   async #seal(generation: string): Promise<void> {
     this.#due.delete(generation);
-    // Sealed appends lie between some runs of loose ones.
-    const runs: [Block, ...Block[]][] = [];
-    let topUp: Block | undefined;
-    for (const { bytes, sealed } of await this.#query(Loose, readTail, [generation])) {
-      const block = intact(generation, bytes);
-      const run = runs.at(-1);
-      if (!block) continue;
-      if (sealed) topUp = isSmall(block) ? block : undefined;
-      else if (run && follows(run.at(-1), block)) run.push(block);
-      else runs.push(topUp && follows(topUp, block) ? [topUp, block] : [block]);
+    // Sealed appends lie between some stretches of loose ones.
+    const stretches: Stretch[] = [];
+    for (const stored of await this.#query(StoredPiece, readTail, [generation])) {
+      const pieces = piecesOf(generation, stored);
+      const [first, last] = [pieces[0], pieces.at(-1)];
+      if (!first || !last || !(isRun(first) || isSmall(first))) continue;
+      let stretch = stretches.at(-1);
+      if (!stretch || !sameCursor(stretch.end, first.start)) {
+        stretch = { start: first.start, end: first.start, pieces: [], seqs: [], heads: [] };
+        stretches.push(stretch);
+      }
+      stretch.end = last.end;
+      stretch.pieces.push(...pieces);
+      stretch.seqs.push(last.end.seq);
+      stretch.heads.push(stored.bytes.subarray(0, knownByBytes));
     }
-    for (const run of runs) {
-      const blocks = reseal(pageOf(run[0].start, run));
+    for (const { start, pieces, seqs, heads } of stretches.filter(({ pieces }) => pieces.some(isRun))) {
+      const blocks = reseal(pageOf(start, blocksOf(pieces)));
       await this.#query(v.unknown(), "select afterseq.seal($1, $2, $3, $4, $5)", [
         generation,
-        run.map(({ end }) => end.seq),
-        byteArrays(run.map(({ bytes }) => bytes.subarray(0, headerBytes))),
+        `{${seqs}}`,
+        byteArrays(heads),
         blocks.map(({ end }) => end.seq),
         byteArrays(blocks.map(({ bytes }) => bytes)),
       ]);
@@ -86,17 +101,6 @@ export class Sealer {
   }
 }
 
-const follows = (before: Block | undefined, block: Block): boolean => !!before && sameCursor(before.end, block.start);
-
 function isSmall({ start, end, rawBytes }: Block): boolean {
   return end.seq - start.seq < looseRecords && rawBytes < limits.blockRawBytes / 2;
-}
-
-function intact(generation: string, bytes: Uint8Array): Block | undefined {
-  try {
-    return parseBlock(generation, bytes);
-  } catch (error) {
-    if (hasCode(error, "damaged")) return undefined;
-    throw error;
-  }
 }

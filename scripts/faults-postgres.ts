@@ -168,6 +168,13 @@ async function run(seconds: number, closers: (() => unknown)[]) {
     "restart the database": () => primary.stop().then(() => primary.start()),
     "crash the database": () => primary.stop("immediate").then(() => primary.start()),
     "cut every connection to it": () => proxy.cut(),
+    async "swallow its traffic, closing nothing"() {
+      proxy.silent = true;
+      await sleep(limits.silenceMs + 2000);
+      // A stream that has lost bytes cannot go on.
+      proxy.cut();
+      proxy.silent = false;
+    },
     async "fail over to the standby"() {
       await primary.stop("immediate");
       await standby.promote();

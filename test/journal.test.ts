@@ -1,6 +1,7 @@
 // What a journal promises, on every store.
 
-import { describe, expect, onTestFinished, test } from "vitest";
+import { MemoryLevel } from "memory-level";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import {
   advance,
   deliveries,
@@ -11,9 +12,10 @@ import {
   RowTable,
   recordsOf,
   startOf,
+  systemRuntime,
 } from "#core";
-import { openJournal } from "#journal";
-import { notes, readAll } from "./support/scratch.ts";
+import { openJournal, openJournalAt } from "#journal";
+import { closing, notes, readAll } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, stores, usePostgres } from "./support/stores.ts";
 
 const places = usePostgres();
@@ -23,6 +25,58 @@ const verdict = (kind: string) => ({ kind: "verdict", verdict: { kind } });
 test("a journal takes exactly one of a folder and a database", async () => {
   await expect(openJournal({})).rejects.toEqual(failing("invalid"));
   await expect(openJournal({ path: "a", db: "postgres://b" })).rejects.toEqual(failing("invalid"));
+});
+
+test("on level, a commit is hidden until it is synced, and the appends that wait share the next sync", async () => {
+  const db = new MemoryLevel();
+  const journal = closing(await openJournalAt({ db, name: "memory" }, systemRuntime));
+  const session = await journal.create({ id: "a" });
+  const syncs = [];
+  const batch = db.batch.bind(db);
+  const held = vi.spyOn(db, "batch").mockImplementation(async (writes, options) => {
+    await batch(writes, options);
+    await new Promise((done) => syncs.push({ sync: options.sync, done }));
+  });
+  let acknowledged = 0;
+  const append = (note) => session.append([note]).then(() => acknowledged++);
+  const seen = async () => [acknowledged, (await readAll(session)).length, (await journal.list())[0].lastSeq];
+  append(notes(1)[0]);
+  await expect.poll(() => syncs.length).toBe(1);
+  const rest = notes(100, 2).map(append);
+  expect(await seen()).toEqual([0, 0, 0]);
+  syncs[0].done();
+  await expect.poll(() => syncs.length).toBe(2);
+  expect(await seen()).toEqual([1, 1, 1]);
+  held.mockRestore();
+  syncs[1].done();
+  await Promise.all(rest);
+  expect([await seen(), syncs.map(({ sync }) => sync)]).toEqual([
+    [101, 101, 101],
+    [true, true],
+  ]);
+});
+
+test("on level, checkpoints between appends change nothing that is read", async () => {
+  const open = async (db) =>
+    closing(await openJournalAt({ db, name: "memory" }, systemRuntime, { checkpointBytes: 900 }));
+  const db = new MemoryLevel();
+  const journal = await open(db);
+  const session = await journal.create({ id: "a" });
+  const cursors = [];
+  for (let from = 1; from < 600; from += 5) cursors.push(await session.append(notes(5, from), { key: `k${from}` }));
+  const check = async (host) => {
+    const handle = host.handle(session.row);
+    for (const appended of cursors) {
+      const { seq, cursor } = appended;
+      expect(await handle.append(notes(5, seq - 4), { key: `k${seq - 4}` })).toEqual(appended);
+      expect((await readAll(handle, { after: cursor })).length).toBe(600 - seq);
+      expect((await host.source.page({ address: "a", before: parseCursor(cursor) })).start.seq).toBe(0);
+    }
+    return [await host.list(), await readAll(handle)];
+  };
+  const warm = await check(journal);
+  await journal.close();
+  expect([await check(await open(db)), eventsOf(warm[1])]).toEqual([warm, notes(600)]);
 });
 
 describe.each(stores)("on %s", (store) => {

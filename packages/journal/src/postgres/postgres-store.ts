@@ -216,13 +216,21 @@ export class PostgresStore implements SharedStore {
   /** Runs `work` in the writer's turn, and again if the database fails under it and is soon back. */
   async #persistently<T>(work: (query: Query) => Promise<T>): Promise<T> {
     const start = this.#runtime.now();
+    let failure: unknown;
+    // Past this, the database may have forgotten that a first try landed, and would call the second one lost.
+    const checkTime = (): void => {
+      if (failure && Math.abs(this.#runtime.now() - start) > commitsKeptMs / 2) throw failure;
+    };
     for (;;) {
+      checkTime();
       try {
-        return await this.#database.inTurn(work);
+        const result = await this.#database.inTurn(work);
+        checkTime();
+        return result;
       } catch (error) {
         if (!isPassing(error)) throw error;
+        failure = error;
         await this.ready();
-        if (Math.abs(this.#runtime.now() - start) > commitsKeptMs / 2) throw error;
       }
     }
   }

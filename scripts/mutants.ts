@@ -22,7 +22,7 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ["equal seqs count as current", syncState, "sameCursor(cursor, headOf(row))", "cursor.seq === row.lastSeq"],
   ["a damaged row counts as current", syncState, "row.damagedAt <= cursor.seq", "false"],
   ["another generation leaves the attach", syncState, "next.row.generation === old.generation &&", ""],
-  ["a missing row leaves the attach", syncState, "next.listed === state.listed &&", ""],
+  ["a missing row leaves the attach", syncState, "next.listed &&", ""],
   ["damage leaves the attach", syncState, "next.row.damagedAt === old.damagedAt &&", ""],
   ["a move leaves the attach", syncState, "next.row.moves === old.moves &&", ""],
   ["a row may go back", syncState, "next.row.lastSeq > old.lastSeq ||", "true ||"],

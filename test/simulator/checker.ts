@@ -79,10 +79,10 @@ export class Checker {
     assert(to >= from, `${where}: went back from seq ${from} to ${to}`);
   }
 
-  /** Nothing is rescued from a host that has lost nothing. */
-  rescued({ from, reason }, where: string) {
+  /** Nothing is rescued unless one of the hosts that may have had it has lost something. */
+  rescued({ from, reason }, hosts: string[], where: string) {
     assert(
-      reason === "unconfirmed" || this.#disturbed.has(from.split("/")[0]),
+      reason === "unconfirmed" || hosts.some((host) => this.#disturbed.has(host)),
       `${where}: ${from} was rescued as ${reason}`,
     );
   }

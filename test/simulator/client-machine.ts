@@ -225,7 +225,8 @@ export class ClientMachine {
       if (this.#upstream) continue;
       if (records.some(({ event }) => event.type === "afterseq.stub")) world.count("stub kept");
       if (row.rescued) {
-        checker.rescued(row.rescued, this.name);
+        const suspects = this.#sim.moves ? hosts.map(({ name }) => name) : row.rescued.from.split("/", 1);
+        checker.rescued(row.rescued, suspects, this.name);
         world.count(`rescued as ${row.rescued.reason}`);
       } else if (!this.lossy) {
         const [host, id] = row.address.split("/");

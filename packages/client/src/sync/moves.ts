@@ -1,4 +1,4 @@
-import { type Cursor, deliveries, type Verdict } from "#core";
+import { type Cursor, deliveries, type Rescue, type Verdict } from "#core";
 import type { Catalog } from "../catalog.ts";
 import type { Peer } from "./peer.ts";
 import type { PeerSession } from "./peer-session.ts";
@@ -20,13 +20,18 @@ export class Moves {
       return;
     }
     const [peer, another] = [...this.#mux.peers.values()].filter((each) => each.hostId === hostId);
-    if (!peer || another) return;
-    if (peer.addressOf(from.id) === from.address) {
-      // It has come back meanwhile. A host that names itself at once is not believed.
-      if (visited.length > 0) from.retry();
+    const { cursor, row } = from.state;
+    if (!peer || another) {
+      // It cannot stay in the way of a new session at its old address.
+      if (cursor && cursor.generation !== row.generation) this.#giveUp(from, "unknown");
       return;
     }
-    const { cursor } = from.state;
+    if (peer.addressOf(from.id) === from.address) {
+      // It has come back meanwhile, or after a restore each host names the other. Asking once more tells which.
+      if (!visited.includes(hostId) && peer.linked && cursor)
+        void this.#settle(from, cursor, peer, [...visited, hostId]);
+      return;
+    }
     if (!cursor) {
       from.leave();
       return;
@@ -80,13 +85,21 @@ export class Moves {
     }
     if (from.state.cursor !== cursor || !from.state.halted) return;
     if (verdict?.kind === "moved") {
-      if (!visited.includes(verdict.hostId)) this.follow(from, verdict.hostId, visited);
+      if (visited.includes(verdict.hostId)) this.#giveUp(from, "unknown");
+      else this.follow(from, verdict.hostId, visited);
+    } else if (!verdict && peer.addressOf(from.id) === from.address) {
+      from.retry();
     } else if (!verdict || verdict.kind === "deleted") {
       from.leave();
-    } else if (from.canRescue) {
-      from.rescue(verdict.kind);
-      from.leave();
+    } else {
+      this.#giveUp(from, verdict.kind);
     }
+  }
+
+  #giveUp(from: PeerSession, reason: Rescue["reason"]): void {
+    if (!from.canRescue) return;
+    from.rescue(reason);
+    from.leave();
   }
 
   #twinOf(session: PeerSession): PeerSession | undefined {

@@ -158,7 +158,8 @@ function takeRow(state: SyncState, row: Row | null, effects: SyncEffect[]): Sync
   const old = state.row;
   const continues =
     state.linked &&
-    next.listed === state.listed &&
+    state.listed &&
+    next.listed &&
     next.row.generation === old.generation &&
     next.row.damagedAt === old.damagedAt &&
     next.row.moves === old.moves &&

@@ -153,3 +153,17 @@ test("a session id that cannot be one here is refused, and a session that is ano
   ]);
   expect(await records()).toHaveLength(1);
 });
+
+test("a file whose lines end with CR alone is refused, not half read", async () => {
+  const { write, run } = await setUp();
+  write("chat.jsonl", toJsonLines(claude().turn(1)).replaceAll("\n", "\r"));
+  expect(await run()).toMatchObject([{ address: null, error: expect.stringContaining("CR alone") }]);
+});
+
+test("token counts that are not numbers are reported, and the reply beside them is kept", async () => {
+  const { write, run, said, events } = await setUp();
+  const chat = claude();
+  write("chat.jsonl", [chat.user("ask 1"), chat.say("reply 1", { output: "n/a" })]);
+  expect(await run()).toMatchObject([{ problems: [{ line: 2 }] }]);
+  expect([await said(), await events("usage.reported")]).toEqual([spoken(1), []]);
+});

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { checksum, isObject } from "#core";
-import { type AssistantLine, blocksOf, Todos, toContent } from "./claude-lines.ts";
+import { type AssistantLine, blocksOf, Todos, toContent, Usage } from "./claude-lines.ts";
 import { describeClaudeTool } from "./claude-tools.ts";
 import type { JsonObject } from "./line.ts";
 import { Recent } from "./recent.ts";
@@ -17,7 +17,7 @@ export interface Place {
   subagent: string | undefined;
 }
 
-/** Reads what the model did: messages, tool calls and their results, plans and usage. */
+/** Reads what the model did: messages, tool calls and their results, and plans. */
 export class ClaudeAgent {
   readonly #delegations: Delegations;
   /** Calls whose result says no more than the diff or the plan did, unless they failed. */
@@ -29,8 +29,7 @@ export class ClaudeAgent {
   }
 
   reply(line: AssistantLine, place: Place): Step[] {
-    const steps = blocksOf(line.message.content).flatMap((block, i) => this.#block(block, `${place.id}.${i}`, place));
-    return steps.concat(usageOf(line, place));
+    return blocksOf(line.message.content).flatMap((block, i) => this.#block(block, `${place.id}.${i}`, place));
   }
 
   /** `details` is the line's own account of the result. */
@@ -94,8 +93,12 @@ export class ClaudeAgent {
 const maxTasks = 100;
 const noFields: JsonObject = {};
 
-export function usageOf({ requestId, message: { id, model, usage } }: AssistantLine, place: Place): Step[] {
-  if (!usage) return [];
+/** Undefined if the line's counts are not numbers. */
+export function usageOf({ requestId, message }: AssistantLine, place: Place): Step[] | undefined {
+  if (!message.usage) return [];
+  const { success, output: usage } = v.safeParse(Usage, message.usage);
+  if (!success) return undefined;
+  const { id, model } = message;
   return [
     {
       type: "usage.reported",

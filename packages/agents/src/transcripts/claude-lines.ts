@@ -5,7 +5,7 @@ import { imageBlock, stringOf, Text, TokenCount, textBlock } from "./step.ts";
 
 const Content = v.union([v.string(), v.array(v.unknown())]);
 
-const Usage = v.object({
+export const Usage = v.object({
   input_tokens: TokenCount,
   output_tokens: TokenCount,
   cache_read_input_tokens: TokenCount,
@@ -15,7 +15,7 @@ const Usage = v.object({
 
 export const AssistantLine = v.object({
   requestId: Text,
-  message: v.object({ id: Text, model: Text, stop_reason: Text, content: Content, usage: v.nullish(Usage) }),
+  message: v.object({ id: Text, model: Text, stop_reason: Text, content: Content, usage: v.optional(v.unknown()) }),
 });
 export type AssistantLine = v.InferOutput<typeof AssistantLine>;
 

@@ -36,6 +36,7 @@ export class ClaudeFormat implements Format {
   #command: Extract<Step, { type: "prompt" }> | undefined;
   #shellCallId: string | undefined;
   #compacted: Place | undefined;
+  #problem: string | undefined;
 
   constructor(startedAt: number, delegations: Delegations) {
     this.#at = startedAt;
@@ -50,15 +51,17 @@ export class ClaudeFormat implements Format {
       if (line.isSidechain === true) this.#subagentOf(line, "");
       return undefined;
     }
-    this.#at = timeOf(timestamp) ?? this.#at;
-    const mark = checksum([uuid ?? line.message ?? line.content, timestamp]);
+    const at = timeOf(timestamp);
+    this.#at = at ?? this.#at;
+    this.#problem = undefined;
+    const mark = checksum([uuid ?? line.message ?? line.content, at]);
     const id = formatMark(mark);
     const place = { id, cwd: stringOf(line.cwd), subagent: this.#subagentOf(line, id) };
     const said = this.#stepsOf(line, place);
     const steps = said.length > 0 ? [...this.#lead(line, place), ...said] : said;
     const summary = this.#summaries.get(uuid);
     if (summary !== undefined && !this.#title.custom) steps.push(...titleStep(summary, true));
-    return steps.length > 0 ? { mark, at: this.#at, steps } : undefined;
+    return steps.length > 0 || this.#problem ? { mark, at: this.#at, steps, problem: this.#problem } : undefined;
   }
 
   #stepsOf(line: JsonObject, place: Place): Step[] {
@@ -110,7 +113,10 @@ export class ClaudeFormat implements Format {
     // Claude Code's own stand-in for a reply, such as "No response requested."
     if (model === "<synthetic>" && !failed) return [];
     const error = failed ? textOf(blocksOf(content).flatMap(toContent)) : "";
-    const steps = failed ? usageOf(line, place) : this.#agent.reply(line, place);
+    const steps = failed ? [] : this.#agent.reply(line, place);
+    const usage = usageOf(line, place);
+    if (usage) steps.push(...usage);
+    else this.#problem = "its token counts are not whole numbers; the rest of it was read";
     if (failed) steps.push({ type: "notice", level: "error", text: error, subagent: place.subagent });
     if (place.subagent !== undefined) return steps;
     if (this.#command) {

@@ -1,14 +1,14 @@
 import * as v from "valibot";
-import type { Tokens } from "#core";
+import { Count, type Tokens } from "#core";
 import { Text, TokenCount } from "./step.ts";
 
 /** Codex counts cached input within input, and reasoning within output. */
 const Usage = v.pipe(
   v.object({
-    input_tokens: TokenCount,
+    input_tokens: Count,
     cached_input_tokens: TokenCount,
     cache_write_input_tokens: TokenCount,
-    output_tokens: TokenCount,
+    output_tokens: Count,
   }),
   v.transform(
     (usage): Tokens => ({

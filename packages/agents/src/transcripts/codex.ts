@@ -47,12 +47,12 @@ export class CodexFormat implements Format {
   /** How often each line came in the present millisecond. A fork writes all that it copies at once, the same words twice too. */
   readonly #sameTime = new Recent<number, number>(65_536);
   /** Until then, lines are a copy of a parent that the file does not name, and their usage is that parent's. */
-  #ownFrom: number;
+  #ownFrom: number | undefined;
 
   /** `lineage` is the chat that this one was forked from, however many forks ago; undefined if it names none. */
   constructor(id: string, startedAt: number, lineage: string | undefined) {
     this.#at = startedAt;
-    this.#ownFrom = lineage === undefined ? startedAt : 0;
+    this.#ownFrom = lineage === undefined ? undefined : 0;
     this.#usage = new CodexUsage(lineage ?? id);
   }
 
@@ -61,11 +61,13 @@ export class CodexFormat implements Format {
     const { type, timestamp, payload } =
       "payload" in line ? line : { type: "response_item", payload: line, timestamp: 0 };
     if (!isObject(payload)) return undefined;
-    const at = timeOf(timestamp) || this.#at;
+    const written = timeOf(timestamp);
+    const at = written || this.#at;
     if (at !== this.#at) this.#sameTime.clear();
     this.#at = at;
+    this.#ownFrom ??= type === "session_meta" ? (timeOf(payload.timestamp) ?? written ?? 0) : 0;
     if (at >= this.#ownFrom && type !== "session_meta") this.#ownFrom = 0;
-    let mark = checksum([timestamp, type, payload.type, payload.call_id ?? identityOf(payload)]);
+    let mark = checksum([written, type, payload.type, payload.call_id ?? identityOf(payload)]);
     const repeats = this.#sameTime.get(mark) ?? 0;
     this.#sameTime.set(mark, repeats + 1);
     if (repeats > 0) mark = checksum([mark, repeats]);
@@ -212,7 +214,7 @@ export class CodexFormat implements Format {
   }
 
   #used(call: ModelCall | undefined): Step[] {
-    if (!call || this.#ownFrom > 0) return [];
+    if (!call || this.#ownFrom !== 0) return [];
     return [{ type: "usage.reported", ...call, model: this.#model, provider: this.#provider ?? "openai" }];
   }
 

@@ -45,6 +45,7 @@ export class Entries {
         try {
           const entry = this.#format.read(object);
           if (entry) entries.push(entry);
+          this.problems.add(number, entry?.problem);
         } catch (error) {
           if (!hasCode(error, "invalid") && !(error instanceof RangeError)) throw error;
           this.problems.add(number, error instanceof RangeError ? "it is nested too deep" : error.message);

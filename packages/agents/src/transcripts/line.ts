@@ -1,4 +1,4 @@
-import { isObject } from "#core";
+import { AfterseqError, isObject } from "#core";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -27,6 +27,9 @@ export function parseLine(number: number, raw: string): Line | undefined {
   if (text === "") return undefined;
   const whole = parseObject(text);
   if (whole) return { number, objects: [whole] };
+  if (number === 1 && /\}\r\s*\{/.test(text)) {
+    throw new AfterseqError("invalid", "Its lines end with CR alone. Save it with LF or CRLF, and import it again.");
+  }
   const objects = text.split(/\0+/, maxSalvaged).flatMap(salvage);
   const damage = text.includes("\0") ? "a run of NUL bytes" : "not a JSON object";
   return { number, objects, problem: objects.length > 0 ? `${damage}; the whole part of it was read` : damage };

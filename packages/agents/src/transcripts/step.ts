@@ -2,7 +2,7 @@
 // decides which steps are new, and makes events of them.
 
 import * as v from "valibot";
-import { type ChatEvent, type ContentBlock, headline, Time } from "#core";
+import { type ChatEvent, type ContentBlock, Count, headline, Time } from "#core";
 import type { JsonObject } from "./line.ts";
 import { leftOutOf } from "./long-line.ts";
 
@@ -21,6 +21,8 @@ export interface Entry {
   mark: number;
   at: number;
   steps: Step[];
+  /** Why a part of the line is not among them. */
+  problem?: string | undefined;
 }
 
 /** Reads one file's lines, in order. */
@@ -31,7 +33,7 @@ export interface Format {
 
 /** Fields of a transcript come and go with its agent's releases, so a missing or odd one is no reason to skip a line. */
 export const Text = v.fallback(v.optional(v.string()), undefined);
-export const TokenCount = v.fallback(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0);
+export const TokenCount = v.nullish(Count, 0);
 
 export function timeOf(timestamp: unknown): number | undefined {
   const at = typeof timestamp === "string" ? Date.parse(timestamp) : timestamp;

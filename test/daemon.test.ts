@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { Level } from "level";
 import { expect, onTestFinished, test } from "vitest";
-import { TestHome } from "./support/cli.ts";
+import { jsonLines, TestHome } from "./support/cli.ts";
 import { hasPostgres, TestPostgres } from "./support/postgres.ts";
-import { closing } from "./support/scratch.ts";
+import { closing, notes } from "./support/scratch.ts";
 
 test("commands that race to start the daemon get one, in a home too deep for a socket's path", async () => {
   const home = closing(new TestHome({ name: `${"deep ".repeat(30)}home` }));
@@ -141,3 +143,23 @@ test.runIf(hasPostgres)(
     expect([...shown, readFileSync(join(one.folder, "daemon.log"), "utf8")].join()).not.toContain("hunter2");
   },
 );
+
+test("damage is named by verify and status, and export saves what comes before it", async () => {
+  const home = closing(new TestHome());
+  await home.serve();
+  const session = await (await home.connect()).create({ id: "a" });
+  const blob = { type: "blob", data: randomBytes(400_000).toString("base64") };
+  await session.append([...notes(600), blob, ...notes(600, 602)]);
+  await home.kill("SIGTERM");
+  const store = new Level(join(home.folder, "journal"), { keyEncoding: "buffer", valueEncoding: "buffer" });
+  for (const [key, value] of await store.iterator().all()) {
+    if (value.length > 300_000) await store.put(key, value.fill(0, 200_000, 200_100));
+  }
+  await store.close();
+
+  const verified = await home.run(["verify"]);
+  expect(verified).toMatchObject({ code: 1, stdout: expect.stringContaining("a: Damaged from record 601") });
+  expect(await home.ok(["status"])).toContain("1 session damaged");
+  const { code, stdout } = await home.run(["export", "a"]);
+  expect([code, jsonLines(stdout).map(({ event }) => event)]).toEqual([1, notes(600)]);
+});

@@ -44,7 +44,8 @@ function draw(events, more = {}, look = { full: false }) {
     freshness: "live",
     ...more,
   };
-  return plain(drawChat(snapshot, new Transcript(records), look));
+  const { items, queued } = new Transcript(records);
+  return plain(drawChat({ ...snapshot, items, queued }, look));
 }
 
 test("a chat is drawn folded, and ends with what waits and how fresh it is", () => {

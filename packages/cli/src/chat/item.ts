@@ -47,7 +47,7 @@ export function oneLine(text: string, { columns = 120 }: Look, usedColumns: numb
 
 export const messageMarks: Record<MessageItem["role"], string> = { user: cyan("❯"), agent: "●", thought: dim("∴") };
 
-export const promptHeading = (at: number): string => dim(`── ${formatTime(at)}`);
+const promptHeading = (at: number): string => dim(`── ${formatTime(at)}`);
 
 function drawMessage({ role, content, at, subagent }: MessageItem, look: Look): string | undefined {
   const text = contentText(content);

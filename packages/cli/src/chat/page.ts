@@ -1,4 +1,4 @@
-import type { Row, Snapshot, Transcript, TranscriptItem } from "#core";
+import type { FoldedSnapshot, Row, TranscriptItem } from "#core";
 import { shellQuote } from "../machines/shell-quote.ts";
 import { colors } from "../terminal/colors.ts";
 import { freshnessWords, rescueWords, statusWords } from "../terminal/states.ts";
@@ -13,8 +13,8 @@ const { bold, dim, red, yellow } = colors;
 const word = (text: string): string => shellQuote(safeLine(text));
 
 /** The end of a chat as `show` prints it. What needs the reader, and how fresh it is, come last, where the eye is. */
-export function drawChat(snapshot: Snapshot, { items, queued }: Transcript, look: Look): string {
-  const { row, address, firstSeq, hasOlder, lastSeq } = snapshot;
+export function drawChat(snapshot: FoldedSnapshot, look: Look): string {
+  const { row, address, firstSeq, hasOlder, lastSeq, items, queued } = snapshot;
   const older =
     firstSeq === 0
       ? "This machine has no copy of its records."
@@ -100,7 +100,7 @@ function drawRequest(address: string, { requestId, title, options }: Row["reques
   );
 }
 
-function drawFooter(snapshot: Snapshot): string {
+function drawFooter(snapshot: FoldedSnapshot): string {
   const { row, address, freshness, syncedAt } = snapshot;
   const { rescued, error } = row;
   const when = freshness === "stale" && syncedAt !== null ? dim(` (${formatTime(syncedAt)})`) : "";

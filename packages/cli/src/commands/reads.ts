@@ -72,8 +72,10 @@ function rowTable(rows: Row[], rescued: boolean): string {
     row.rescued ? rescueWords[row.rescued.reason] : freshnessWords(row),
   ]);
   const head = ["ADDRESS", "STATUS", "MSGS", "UPDATED", rescued ? "RESCUED BECAUSE" : "FRESHNESS", "TITLE"];
-  const usedColumns = widthOf(table(head, cells).split("\n", 1)[0] ?? "") - "TITLE".length;
-  const room = process.stdout.columns ? Math.max(24, process.stdout.columns - usedColumns) : Number.POSITIVE_INFINITY;
+  const { columns } = process.stdout;
+  // The heading's line ends where the titles begin.
+  const usedColumns = (): number => widthOf(table(head, cells).split("\n", 1)[0] ?? "") - "TITLE".length;
+  const room = columns ? Math.max(24, columns - usedColumns()) : Number.POSITIVE_INFINITY;
   for (const [i, { title, pinned, outbox }] of rows.entries()) {
     const marks = `${pinned ? "[pinned] " : ""}${outbox.length > 0 ? `[${outbox.length} unsent] ` : ""}`;
     cells[i]?.push(colors.cyan(marks) + truncate(safeLine(title ?? ""), room - marks.length));

@@ -1,6 +1,7 @@
-import { AfterseqError, hasCode, limits, type Snapshot, Transcript } from "#core";
+import { AfterseqError, hasCode } from "#core";
 import { drawChat } from "../chat/page.ts";
 import type { Context } from "../context.ts";
+import { safeJson } from "../terminal/text.ts";
 import { noteRescued } from "./rescued.ts";
 
 export interface ShowFlags {
@@ -11,8 +12,6 @@ export interface ShowFlags {
 
 const connectingMs = 1000;
 const maxRecords = 100_000;
-/** A streamed reply can be thousands of records, so the window grows until it draws about this much. */
-const enoughChars = 6000;
 
 export async function show(
   context: Context,
@@ -24,20 +23,15 @@ export async function show(
   }
   const host = await context.connect();
   const address = await context.resolve(prefix, { offline });
-  let snapshot = await host.snapshot(address, { records, waitMs: offline ? 0 : connectingMs }).catch(async (error) => {
+  const request = { address, records, waitMs: offline ? 0 : connectingMs };
+  try {
+    context.print(
+      context.json
+        ? safeJson(await host.call("snapshot", request))
+        : drawChat(await host.call("snapshot.folded", request), { full, columns: process.stdout.columns }),
+    );
+  } catch (error) {
     if (hasCode(error, "not_found")) await noteRescued(context, address);
     throw error;
-  });
-  if (context.json) return context.result(snapshot, () => undefined);
-
-  const draw = (of: Snapshot): string =>
-    drawChat(of, new Transcript(of.records), { full, columns: process.stdout.columns });
-  let drawing = draw(snapshot);
-  let asked: number = records === undefined ? limits.windowRecords : maxRecords;
-  while (drawing.length < enoughChars && snapshot.hasOlder && snapshot.records.length === asked && asked < maxRecords) {
-    asked = Math.min(asked * 4, maxRecords);
-    snapshot = await host.snapshot(address, { records: asked });
-    drawing = draw(snapshot);
   }
-  context.print(drawing);
 }

@@ -14,6 +14,7 @@ import type { Home } from "../home/home.ts";
 import { openAgents } from "./agents.ts";
 import { claim } from "./claim.ts";
 import type { Daemon, Feature, OpenFeature } from "./feature.ts";
+import { foldedSnapshot } from "./folded-snapshot.ts";
 import { openFronts } from "./fronts.ts";
 import { openImports } from "./imports.ts";
 import { openInsights } from "./insights.ts";
@@ -127,7 +128,10 @@ async function assemble(
     setImmediate(stop);
     return null;
   };
-  const local = withCalls(routed, [{ stop: stopSoon }, ...features.map(({ localCalls }) => localCalls)]);
+  const local = withCalls(routed, [
+    { stop: stopSoon, "snapshot.folded": (input) => foldedSnapshot(routed, input) },
+    ...features.map(({ localCalls }) => localCalls),
+  ]);
 
   const wantedPort = options.port ?? (home.isDefault ? defaultPort : 0);
   const serveOptions: ServeOptions = {

@@ -1,11 +1,26 @@
 import * as v from "valibot";
+import { isObject } from "../digest.ts";
+import { Snapshot } from "../snapshot.ts";
+import type { MessageItem, TranscriptItem } from "../transcript/item.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
+import { sessionCalls } from "./sessions.ts";
 
 export const StatusLine = v.object({ label: v.string(), text: v.string(), warning: v.optional(v.boolean()) });
 /** What one part of the daemon has to say in `afterseq status`. */
 export type StatusLine = v.InferOutput<typeof StatusLine>;
 
+/** Only this machine's own daemon sends one, so its items are taken on trust. */
+export const FoldedSnapshot = v.object({
+  ...v.omit(Snapshot, ["records"]).entries,
+  items: v.array(v.custom<TranscriptItem>(isObject)),
+  queued: v.array(v.custom<MessageItem>(isObject)),
+});
+/** The end of a chat, with its transcript in place of its records. */
+export type FoldedSnapshot = v.InferOutput<typeof FoldedSnapshot>;
+
 export const daemonCalls = {
+  /** Without `records`, it goes back until there is a screen or two to read. Only this machine's commands may ask. */
+  "snapshot.folded": { input: sessionCalls.snapshot.input, output: FoldedSnapshot, scope: "owner", route: "host" },
   status: {
     input: NoInput,
     output: v.object({

@@ -26,7 +26,7 @@ const DaemonFile = v.object({
   pid: v.number(),
   url: v.string(),
 });
-export type DaemonFile = v.InferOutput<typeof DaemonFile>;
+type DaemonFile = v.InferOutput<typeof DaemonFile>;
 
 /** Null until a daemon has run in this home. */
 export function daemonFile(home: Home): Settings<DaemonFile | null> {

@@ -207,7 +207,10 @@ export class LevelJournalStore implements Store {
   }
 
   get #checkpointDue(): boolean {
-    return this.#recent.bytes >= this.#tuning.checkpointBytes || this.#recent.commitKeys.length >= checkpointCommits;
+    const { bytes, sealedBytes, commitKeys } = this.#recent;
+    const { checkpointBytes } = this.#tuning;
+    // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
+    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 4 || commitKeys.length >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {

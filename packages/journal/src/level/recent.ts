@@ -1,5 +1,6 @@
 import type { StoredRow, Verdict } from "#core";
 import { receiptId } from "../draft.ts";
+import { isRun } from "../pieces.ts";
 import { beginsArrival, type Change, type Receipt } from "../store.ts";
 import { EchoWindow } from "./echo-window.ts";
 import { Tail } from "./tail.ts";
@@ -17,6 +18,8 @@ export class Recent {
   readonly commitKeys: string[] = [];
   lastCommit: number;
   bytes = 0;
+  /** How much of `bytes` came as blocks. */
+  sealedBytes = 0;
   readonly #ripe = new Set<Tail>();
 
   constructor(lastCommit: number, echoes = new EchoWindow()) {
@@ -53,7 +56,10 @@ export class Recent {
       tail = new Tail();
       this.tails.set(generation, tail);
     }
-    for (const piece of change.pieces) tail.add(piece);
+    for (const piece of change.pieces) {
+      tail.add(piece);
+      if (!isRun(piece)) this.sealedBytes += piece.bytes.length;
+    }
     if (tail.ripe) this.#ripe.add(tail);
   }
 

@@ -35,11 +35,16 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
   const readsBack = hasOlder && !olderError;
   const found =
     seq === undefined || (seq < firstSeq && readsBack) ? undefined : items.findLast((item) => item.seq <= seq);
+  const requests = row?.rescued ? undefined : row?.requests;
   const lines = useMemo(() => {
-    const all = linesOf(items, open);
+    // An open request has a card of its own, by the composer.
+    const all = linesOf(
+      requests?.length ? items.filter((item) => !requests.some(({ seq }) => seq === item.seq)) : items,
+      open,
+    );
     // The first line may turn out to begin earlier. The reader's place must not be held by a line that then changes.
     return readsBack && all.length > fewLines && all[0]?.seq !== found?.seq ? all.slice(1) : all;
-  }, [items, open, readsBack, found?.seq]);
+  }, [items, requests, open, readsBack, found?.seq]);
   const list = useVirtualizer({
     count: lines.length,
     getScrollElement: () => scroller.current,

@@ -10,7 +10,7 @@ import { peerStates, thisMachine } from "../text/labels.ts";
 import { ChatLink } from "./chat-link.tsx";
 
 /** So that one busy machine does not push the others out of sight. */
-const firstShown = { alone: 40, amongOthers: 8 };
+const firstShown = { alone: 40, amongOthers: 6 };
 const moreShown = 50;
 
 const rank = (row: Row): number => (waitsForUser(row) ? 0 : row.pinned ? 1 : 2);

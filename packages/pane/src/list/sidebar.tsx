@@ -5,7 +5,7 @@ import { Icon, IconButton } from "../controls/icon.tsx";
 import { Menu, moveFocus } from "../controls/menu.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction } from "../state/action.ts";
-import { canNotify, notifying, switchNotifying, useAttention } from "../state/attention.ts";
+import { canNotify, notifying, switchNotifying, useAttention, waitsForUser } from "../state/attention.ts";
 import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
 import { go, hrefOf } from "../state/route.ts";
@@ -30,6 +30,8 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
   const [leaving, setLeaving] = useState(false);
   const action = useAction();
   useAttention(rows, shown);
+  // Their machines may be far down the list.
+  const waiting = rows.filter((row) => waitsForUser(row) && row.address !== shown);
   return (
     <nav
       className="sidebar"
@@ -68,6 +70,12 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
         Search
         <kbd>/</kbd>
       </a>
+      {waiting[0] && (
+        <a className="waiting-link" href={hrefOf({ screen: "chat", address: waiting[0].address })}>
+          <Icon name="bell" />
+          {plural(waiting.length, "chat")} {waiting.length === 1 ? "waits" : "wait"} for you
+        </a>
+      )}
       <Problem text={action.error} />
       <div className="chat-list">
         <ChatList rows={rows} shown={shown} />

@@ -29,7 +29,7 @@ describe.skipIf(!chromiumPath)("the pane", () => {
   test("a chat is started on a peer, approved, answered, queued, stopped, renamed, pinned and deleted", async () => {
     const page = await openTab(await profile(), home);
     await press(page, "New chat");
-    await page.getByLabel("Machine").selectOption("vm/");
+    await page.getByRole("combobox", { name: "Machine" }).selectOption("vm/");
     await press(page, "Start");
     await send(page, "ask Delete the cache?; question Which branch?; hang");
     await page.locator(".request").getByText("Delete the cache?").waitFor();
@@ -192,7 +192,7 @@ describe.skipIf(!chromiumPath)("the pane", () => {
     await page.goto(`${home.daemon.url}/#token=${home.daemon.linkToken}`);
     await page.getByText("To see its peers' too").waitFor();
     expect(page.url()).toBe(`${home.daemon.url}/#/`);
-    await page.locator("nav").getByText("Own chat").waitFor();
+    await page.locator("nav").getByText("Own chat", { exact: true }).waitFor();
     expect(await page.getByText("Their chat").count()).toBe(0);
 
     const { link } = await daemon.call("token.add", { name: "reader", scope: "read", peers: true });

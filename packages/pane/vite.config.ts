@@ -6,6 +6,18 @@ import { defineConfig, type Plugin } from "vite";
 const here = (path: string): string => join(import.meta.dirname, path);
 const worker = "service-worker";
 
+/**
+ * msgpackr makes its readers with `new Function`, which the content security policy forbids. Its own no-eval build is
+ * this same replacement, but as CommonJS, from which nothing unused can be dropped.
+ */
+const noEval: Plugin = {
+  name: "no-eval",
+  transform: {
+    filter: { id: /msgpackr\/unpack\.js$/ },
+    handler: (code) => code.replace("new Function(", "new BlockedFunction("),
+  },
+};
+
 /** Tells the service worker which files make the shell. Its bytes then change with theirs, which starts an update. */
 const shellList: Plugin = {
   name: "shell-list",
@@ -29,13 +41,12 @@ export default defineConfig({
   root: import.meta.dirname,
   // Relative, so that a proxy may serve the pane under any path.
   base: "./",
-  plugins: [shellList],
+  plugins: [noEval, shellList],
   define: { AFTERSEQ_VERSION: JSON.stringify(JSON.parse(readFileSync(here("../../package.json"), "utf8")).version) },
   resolve: {
     alias: {
       "afterseq/client": here("../client/src/public.ts"),
-      // The usual build makes its readers with `new Function`, which the content security policy forbids.
-      msgpackr: "msgpackr/index-no-eval",
+
       buffer: here("src/no-buffer.cjs"),
     },
   },

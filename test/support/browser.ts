@@ -13,10 +13,9 @@ export function launchBrowser() {
 /** The entries that the pane's mux has written, read from behind its back. */
 const storedEntries = `new Promise((resolve) => {
   indexedDB.open("level-js-afterseq").onsuccess = ({ target: { result: db } }) => {
-    const range = IDBKeyRange.bound(...["entry/", "entry0"].map((key) => new TextEncoder().encode(key)));
-    db.transaction("afterseq").objectStore("afterseq").getAll(range).onsuccess = ({ target: { result } }) => {
+    db.transaction("afterseq").objectStore("afterseq").getAll().onsuccess = ({ target: { result } }) => {
       db.close();
-      resolve(result.map((bytes) => new TextDecoder().decode(bytes)));
+      resolve(result.map((bytes) => new TextDecoder().decode(bytes)).filter((text) => text.includes('"spans":')));
     };
   };
 })`;
@@ -24,11 +23,9 @@ const storedEntries = `new Promise((resolve) => {
 /** Resolves once the page could load with no daemon, and show `address` from `firstSeq` to `lastSeq`. */
 export async function keptOffline(page: Page, address: string, lastSeq: number, firstSeq = lastSeq) {
   await page.waitForFunction(() => navigator.serviceWorker.controller !== null);
-  for (const deadline = Date.now() + 50_000; Date.now() < deadline; await page.waitForTimeout(25)) {
+  for (const deadline = Date.now() + 30_000; Date.now() < deadline; await page.waitForTimeout(25)) {
     const texts = await page.evaluate<string[]>(storedEntries);
-    const entry = texts.find(
-      (text) => text.includes(`"address":${JSON.stringify(address)}`) && text.includes('"spans"'),
-    );
+    const entry = texts.find((text) => text.includes(`"address":${JSON.stringify(address)}`));
     const spans = JSON.parse(/"list":(\[\[.*?\]\])/.exec(entry ?? "")?.[1] ?? "[]");
     if (spans[0]?.[0] < firstSeq && spans.at(-1)[2] === lastSeq) return;
   }

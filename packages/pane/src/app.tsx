@@ -1,18 +1,15 @@
 import { type ReactNode, useState } from "react";
 import { Chat } from "./chat/chat.tsx";
 import { Boundary } from "./controls/problem.tsx";
-import { NewChat, Search, Setup, Usage } from "./deferred.tsx";
+import { NewChat, Search, Setup, Shortcuts, SignIn, SignOut, Usage } from "./deferred.tsx";
 import { Sidebar } from "./list/sidebar.tsx";
 import { Home } from "./screens/home.tsx";
-
-import { Shortcuts, useShortcuts } from "./screens/shortcuts.tsx";
-import { SignIn } from "./screens/sign-in.tsx";
-
 import { usePane } from "./state/pane.ts";
 import { type Route, route } from "./state/route.ts";
+import { useShortcuts } from "./state/shortcuts.ts";
 import { useValue } from "./state/value.ts";
 
-export type AppDialog = "new" | "shortcuts";
+export type AppDialog = "new" | "shortcuts" | "sign-out";
 
 export function App(): ReactNode {
   const [link] = useValue(usePane().mux.peers());
@@ -33,6 +30,7 @@ export function App(): ReactNode {
         </Boundary>
       </main>
       {dialog === "new" && <NewChat onClose={close} />}
+      {dialog === "sign-out" && <SignOut onClose={close} />}
       {dialog === "shortcuts" && <Shortcuts onClose={close} />}
     </div>
   );

@@ -22,10 +22,18 @@ function deferred<P extends object>(pick: (parts: Parts) => ComponentType<P>): C
   };
 }
 
-export const Diff = deferred((all) => all.Diff);
+export const Delete = deferred((all) => all.Delete);
+
 export const DiffCounts = deferred((all) => all.DiffCounts);
 export const Fork = deferred((all) => all.Fork);
 export const NewChat = deferred((all) => all.NewChat);
+export const Rename = deferred((all) => all.Rename);
+export const RequestCard = deferred((all) => all.RequestCard);
+export const RescueNote = deferred((all) => all.RescueNote);
 export const Search = deferred((all) => all.Search);
 export const Setup = deferred((all) => all.Setup);
+export const Shortcuts = deferred((all) => all.Shortcuts);
+export const SignIn = deferred((all) => all.SignIn);
+export const SignOut = deferred((all) => all.SignOut);
+export const ToolDetails = deferred((all) => all.ToolDetails);
 export const Usage = deferred((all) => all.Usage);

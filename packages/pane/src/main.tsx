@@ -8,7 +8,7 @@ import "./styles/screens.css";
 import { messageOf } from "afterseq/client";
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";
-import { SignIn } from "./screens/sign-in.tsx";
+import { SignIn } from "./deferred.tsx";
 import { openPane, PaneContext } from "./state/pane.ts";
 import { keepShell } from "./state/shell.ts";
 import { forget, takeLink } from "./state/sign-in.ts";

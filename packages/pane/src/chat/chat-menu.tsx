@@ -1,14 +1,14 @@
-import { limits, type Row, splitAddress } from "afterseq/client";
+import { type Row, splitAddress } from "afterseq/client";
 import { type ReactNode, useState } from "react";
-import { Dialog, FormDialog } from "../controls/dialog.tsx";
+import { Dialog } from "../controls/dialog.tsx";
 import { Menu } from "../controls/menu.tsx";
 import { Problem } from "../controls/problem.tsx";
+import { Delete, Rename } from "../deferred.tsx";
 import { useAction } from "../state/action.ts";
 import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
 import { go } from "../state/route.ts";
 import { useValue } from "../state/value.ts";
-import { titleOf } from "../text/labels.ts";
 
 export function ChatMenu({ row, onFork }: { row: Row; onFork: () => void }): ReactNode {
   const { mux, daemon } = usePane();
@@ -29,7 +29,7 @@ export function ChatMenu({ row, onFork }: { row: Row; onFork: () => void }): Rea
         items={[
           mayWrite && { icon: "edit", label: "Rename", run: () => setDialog({ kind: "rename", row }) },
           mayWrite && { icon: "pin", label: row.pinned ? "Unpin" : "Pin", run: () => pinning.run(pin) },
-          allows(facts, "write") && { icon: "fork", label: "Fork", run: onFork },
+          allows(facts, "prompt") && { icon: "fork", label: "Fork", run: onFork },
           { icon: "chart", label: "Usage", run: () => go({ screen: "usage", address: row.address }) },
           allows(facts, row.rescued ? "owner" : "write") && {
             icon: "trash",
@@ -44,45 +44,8 @@ export function ChatMenu({ row, onFork }: { row: Row; onFork: () => void }): Rea
           <Problem text={pinning.error} />
         </Dialog>
       )}
-      {dialog?.kind === "rename" && (
-        <FormDialog
-          title="Rename chat"
-          verb="Rename"
-          onClose={close}
-          onSubmit={(fields) => mux.handle(dialog.row).rename(fields("title"))}
-        >
-          <label>
-            Title
-            <input
-              name="title"
-              required
-              maxLength={limits.titleChars}
-              defaultValue={dialog.row.title ?? ""}
-              onFocus={(event) => event.currentTarget.select()}
-            />
-          </label>
-        </FormDialog>
-      )}
+      {dialog?.kind === "rename" && <Rename row={dialog.row} onClose={close} />}
       {dialog?.kind === "delete" && <Delete row={dialog.row} onClose={close} />}
     </>
-  );
-}
-
-function Delete({ row, onClose }: { row: Row; onClose: () => void }): ReactNode {
-  const { mux } = usePane();
-  const remove = async (): Promise<void> => {
-    await (row.rescued ? mux.dropCopy(row.address) : mux.handle(row).remove());
-    go({ screen: "home" });
-  };
-  return (
-    <FormDialog title="Delete this chat?" verb="Delete" danger onClose={onClose} onSubmit={remove}>
-      <p>
-        <b>{titleOf(row)}</b>{" "}
-        {row.rescued
-          ? "is a rescued copy, and may be the last in existence."
-          : "goes from its host, and so from everywhere."}{" "}
-        This cannot be undone.
-      </p>
-    </FormDialog>
   );
 }

@@ -2,17 +2,18 @@ import type { Row } from "afterseq/client";
 import { type ReactNode, useLayoutEffect, useState } from "react";
 import { Bar } from "../controls/bar.tsx";
 import { Spinner } from "../controls/icon.tsx";
-import { Fork } from "../deferred.tsx";
+import { Fork, RequestCard } from "../deferred.tsx";
 import { allows } from "../state/daemon.ts";
+import { useDraft } from "../state/draft.ts";
 import { usePane } from "../state/pane.ts";
 import { Reading, type ReadingSnapshot } from "../state/reading.ts";
+import { hrefOf, replaceRoute } from "../state/route.ts";
 import { useValue } from "../state/value.ts";
 import { folderOf, machineOf, titleOf } from "../text/labels.ts";
 import { ChatMenu } from "./chat-menu.tsx";
-import { Composer, useDraft } from "./composer.tsx";
-import { FreshnessMark, OfflineNote } from "./freshness.tsx";
-import { RequestCard } from "./request-card.tsx";
-import { RescueNotes } from "./rescue-notes.tsx";
+import { Composer } from "./composer.tsx";
+import { FreshnessMark, OfflineNote, RescueNotes } from "./freshness.tsx";
+
 import { Timeline } from "./timeline.tsx";
 import { WaitingPrompts } from "./waiting-prompts.tsx";
 
@@ -41,8 +42,14 @@ function OpenChat({ address, seq, reading }: ChatProps & { reading: Reading }): 
   const [fork, setFork] = useState<{ seq?: number }>();
   const [sent, setSent] = useState(0);
   const { row } = chat;
+  // A view follows a session that moves to another machine. The address bar and the draft go with it.
+  useLayoutEffect(() => {
+    if (!row || row.address === address) return;
+    draft.moveTo(row.address);
+    replaceRoute(hrefOf({ screen: "chat", address: row.address }));
+  });
   const mayPrompt = allows(facts, "prompt");
-  const mayFork = allows(facts, "write");
+
   const takesPrompts = row?.canPrompt && !row.rescued && mayPrompt;
   return (
     <>
@@ -58,7 +65,7 @@ function OpenChat({ address, seq, reading }: ChatProps & { reading: Reading }): 
           reading={reading}
           seq={seq}
           sent={sent}
-          onFork={mayFork ? setFork : undefined}
+          onFork={mayPrompt ? setFork : undefined}
         />
       ) : (
         <Blank chat={chat} reading={reading} />
@@ -77,9 +84,15 @@ function OpenChat({ address, seq, reading }: ChatProps & { reading: Reading }): 
         ) : (
           draft.text && <p className="card plain">Your unsent draft: {draft.text}</p>
         )}
-        {row && !takesPrompts && mayFork && (
+        {row && !takesPrompts && mayPrompt && (
           <div className="no-agent">
-            <span>{row.agent === null ? "This chat has no agent." : "This chat can only be read."}</span>
+            <span>
+              {row.movingTo
+                ? "This chat is moving to another machine."
+                : row.agent === null
+                  ? "This chat has no agent."
+                  : "This chat can only be read."}
+            </span>
             <button type="button" className="button" onClick={() => setFork({})}>
               Go on with an agent
             </button>

@@ -1,32 +1,11 @@
 import { type Row, systemRuntime } from "afterseq/client";
-import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import { Icon } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction } from "../state/action.ts";
+import type { Draft } from "../state/draft.ts";
 import { usePane } from "../state/pane.ts";
 import type { ReadingSnapshot } from "../state/reading.ts";
-import { browserStorage, tabStorage } from "../state/storage.ts";
-
-interface Draft {
-  text: string;
-  change(change: (text: string) => string): void;
-}
-
-/** What is being typed for a chat. It outlasts the tab, and a tab's own draft comes before another's. */
-export function useDraft(address: string): Draft {
-  const key = `draft/${address}`;
-  const [text, setText] = useState(() => tabStorage.get(key) ?? browserStorage.get(key) ?? "");
-  const latest = useRef(text);
-  return {
-    text,
-    // Not in an effect: a send may end after the chat has left the screen.
-    change(change) {
-      latest.current = change(latest.current);
-      for (const storage of [tabStorage, browserStorage]) storage.set(key, latest.current || null);
-      setText(latest.current);
-    },
-  };
-}
 
 interface ComposerProps {
   row: Row;

@@ -2,6 +2,7 @@ import { type Row, splitAddress } from "afterseq/client";
 import type { ReactNode } from "react";
 import { Icon } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
+import { RescueNote } from "../deferred.tsx";
 import { useAction } from "../state/action.ts";
 import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
@@ -51,5 +52,16 @@ export function OfflineNote({ chat, row }: { chat: ReadingSnapshot; row: Row }):
         </button>
       )}
     </div>
+  );
+}
+
+/** On a chat, its rescued copies. On a rescued copy, where it is from. */
+export function RescueNotes({ row }: { row: Row }): ReactNode {
+  const rows = useValue(usePane().mux.rows());
+  const copies = rows.filter(({ address, rescued }) =>
+    row.rescued ? address === row.address : rescued?.from === row.address,
+  );
+  return copies.map(
+    (copy) => copy.rescued && <RescueNote key={copy.address} copy={copy} rescue={copy.rescued} shown={row} />,
   );
 }

@@ -1,6 +1,6 @@
 import { systemRuntime } from "afterseq/client";
 import type { ReactNode } from "react";
-import { type Fields, FormDialog } from "../controls/dialog.tsx";
+import { type Fields, FormDialog } from "../controls/form-dialog.tsx";
 import { usePane } from "../state/pane.ts";
 import { go } from "../state/route.ts";
 import { usePlacement } from "./placement.tsx";

@@ -7,7 +7,7 @@ import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
 import type { ReadingSnapshot } from "../state/reading.ts";
 import { useValue } from "../state/value.ts";
-import { isBlock, ToolDetails } from "./tool-call.tsx";
+import { isBlock, ToolDetails } from "./tool-details.tsx";
 
 interface RequestCardProps {
   request: OpenRequest;

@@ -1,6 +1,6 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { AppDialog } from "../app.tsx";
-import { FormDialog } from "../controls/dialog.tsx";
+
 import { Icon, IconButton } from "../controls/icon.tsx";
 import { Menu, moveFocus } from "../controls/menu.tsx";
 import { Problem } from "../controls/problem.tsx";
@@ -10,7 +10,7 @@ import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
 import { go, hrefOf } from "../state/route.ts";
 import { outdated } from "../state/shell.ts";
-import { signOut } from "../state/sign-in.ts";
+
 import { switchTheme } from "../state/theme.ts";
 import { useValue } from "../state/value.ts";
 import { plural } from "../text/labels.ts";
@@ -27,7 +27,7 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
   const rows = useValue(mux.rows());
   const facts = useValue(daemon.facts);
   const notifies = useValue(notifying);
-  const [leaving, setLeaving] = useState(false);
+
   const action = useAction();
   useAttention(rows, shown);
   // Their machines may be far down the list.
@@ -61,7 +61,7 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
             },
             { icon: "moon", label: "Switch light and dark", run: switchTheme },
             { icon: "keys", label: "Keyboard shortcuts", run: () => onDialog("shortcuts") },
-            { icon: "leave", label: "Sign out", run: () => setLeaving(true) },
+            { icon: "leave", label: "Sign out", run: () => onDialog("sign-out") },
           ]}
         />
       </div>
@@ -81,7 +81,6 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
         <ChatList rows={rows} shown={shown} />
       </div>
       <LinkNote />
-      {leaving && <SignOut onClose={() => setLeaving(false)} />}
     </nav>
   );
 }
@@ -115,15 +114,5 @@ function LinkNote(): ReactNode {
         {note}
       </p>
     )
-  );
-}
-
-function SignOut({ onClose }: { onClose: () => void }): ReactNode {
-  const unsent = useValue(usePane().tabs.outbox).length;
-  return (
-    <FormDialog title="Sign out?" verb="Sign out" danger onClose={onClose} onSubmit={async () => signOut()}>
-      <p>This removes the token, the copies and the drafts from this browser. The chats stay on their machines.</p>
-      {unsent > 0 && <Problem text={`${plural(unsent, "prompt")} not yet sent may be lost.`} />}
-    </FormDialog>
   );
 }

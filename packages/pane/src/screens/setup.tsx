@@ -2,7 +2,7 @@ import type { CallOutput } from "afterseq/client";
 import { type ReactNode, useCallback, useState } from "react";
 import { NewChat } from "../chat/new-chat.tsx";
 import { Bar } from "../controls/bar.tsx";
-import { type Fields, FormDialog } from "../controls/dialog.tsx";
+import { type Fields, FormDialog } from "../controls/form-dialog.tsx";
 import { Icon, type IconName } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction, useAnswer } from "../state/action.ts";
@@ -164,7 +164,15 @@ function Agents(): ReactNode {
   const { mux, daemon } = usePane();
   const facts = useValue(daemon.facts);
   const [starting, setStarting] = useState(false);
-  const { value: agents } = useAnswer(useCallback(() => mux.call("agent.ls", {}), [mux]));
+  const [adopting, setAdopting] = useState<string>();
+  const owner = allows(facts, "owner");
+  // Asked again when the dialog closes, which may have added one.
+  const { value: [agents, found] = [] } = useAnswer(
+    useCallback(
+      () => Promise.all([mux.call("agent.ls", {}), owner ? mux.call("agent.found", {}) : []]),
+      [mux, owner, adopting],
+    ),
+  );
   return (
     <>
       {agents?.map(({ name }) => (
@@ -177,6 +185,34 @@ function Agents(): ReactNode {
           )}
         </div>
       ))}
+      {found?.map(({ name, label }) => (
+        <div key={name} className="setup-item">
+          <span>
+            <b>{label}</b> <span className="hint">is installed here</span>
+          </span>
+          <button
+            type="button"
+            className="button primary"
+            aria-label={`Add ${label}`}
+            onClick={() => setAdopting(name)}
+          >
+            Add
+          </button>
+        </div>
+      ))}
+      {adopting && (
+        <FormDialog
+          title={`Add ${adopting}`}
+          verb="Add"
+          onClose={() => setAdopting(undefined)}
+          onSubmit={(fields) => mux.call("agent.adopt", { name: adopting, root: fields("root") || undefined })}
+        >
+          <label>
+            The folder that its chats may run under
+            <input name="root" placeholder="Optional: your home folder" spellCheck={false} autoCapitalize="off" />
+          </label>
+        </FormDialog>
+      )}
       {starting && <NewChat onClose={() => setStarting(false)} />}
     </>
   );

@@ -4,7 +4,6 @@ import { Icon } from "../controls/icon.tsx";
 import { useAnswer } from "../state/action.ts";
 import { usePane } from "../state/pane.ts";
 import { hrefOf } from "../state/route.ts";
-import { useValue } from "../state/value.ts";
 import { formatMoment, machineOf, plural } from "../text/labels.ts";
 
 const causes: Record<Rescue["reason"], string> = {
@@ -34,18 +33,7 @@ async function countOnlyHere(mux: Mux, address: string): Promise<number> {
   return lastSeq - shared;
 }
 
-/** On a chat, its rescued copies. On a rescued copy, where it is from. */
-export function RescueNotes({ row }: { row: Row }): ReactNode {
-  const rows = useValue(usePane().mux.rows());
-  const copies = rows.filter(({ address, rescued }) =>
-    row.rescued ? address === row.address : rescued?.from === row.address,
-  );
-  return copies.map(
-    (copy) => copy.rescued && <RescueNote key={copy.address} copy={copy} rescue={copy.rescued} shown={row} />,
-  );
-}
-
-function RescueNote({ copy, rescue, shown }: { copy: Row; rescue: Rescue; shown: Row }): ReactNode {
+export function RescueNote({ copy, rescue, shown }: { copy: Row; rescue: Rescue; shown: Row }): ReactNode {
   const { mux } = usePane();
   const { address } = copy;
   const origin = mux

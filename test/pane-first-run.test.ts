@@ -73,7 +73,9 @@ describe.skipIf(!chromiumPath)("a new pane", () => {
     await press(page, "Import");
     await shows(page, "1 chat imported");
     await press(page, "Paste a link");
-    await page.keyboard.type(`devbox\t${peer.link}\n`);
+    await page.getByRole("textbox", { name: "Name" }).fill("devbox");
+    await page.getByRole("textbox", { name: "Link" }).fill(peer.link);
+    await press(page, "Add");
     await page.getByRole("link", { name: "A chat over there" }).waitFor();
     await page.getByRole("button", { name: /^Add opencode/i }).click();
     await press(page, "Add");
@@ -110,7 +112,7 @@ describe.skipIf(!chromiumPath)("a new pane", () => {
     await page.reload();
     expect(await page.getAttribute("html", "data-build")).toBe(null);
     await press(page, "Reload");
-    await page.waitForSelector('html[data-build="2"]');
+    await page.waitForSelector('html[data-build="2"] .sidebar');
     await expect.poll(() => page.evaluate(() => caches.keys())).toEqual([expect.stringMatching(/-2\w{16}$/)]);
   });
 });

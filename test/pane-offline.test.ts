@@ -66,7 +66,7 @@ describe.skipIf(!chromiumPath)("the pane, when something is out of reach", () =>
     await press(page, "Wake vm");
     await shows(page, "no quota");
     await send(page, "go on");
-    await shows(page, "Queued, for when its machine is in reach");
+    await shows(page, "Queued until its machine is back");
 
     const restored = closing(await startHost(backup, { echo: scriptedCallback }));
     const session = await restored.host.session("a");

@@ -43,12 +43,13 @@ describe.skipIf(!chromiumPath)("the pane", () => {
     await expect.poll(() => page.title()).not.toMatch(/^\(/);
 
     await send(page, "next");
-    await shows(page, "Queued, for when this turn ends");
+    await shows(page, "Queued until this turn ends");
     await press(page, "Stop");
     await shows(page, /^Stopped/);
     await shows(page, "echo: next");
 
     await choose(page, "Chat menu", "Rename");
+    await page.waitForSelector("input[name=title]:focus");
     await page.keyboard.type("Renamed\n");
     await page.getByRole("heading", { name: "Renamed" }).waitFor();
     await choose(page, "Chat menu", "Pin");

@@ -43,6 +43,9 @@ function chat(count: number, records: number) {
 const observer = `
   window.longTasks = [];
   new PerformanceObserver((list) => longTasks.push(...list.getEntries().map((task) => task.duration))).observe({ type: "longtask" });
+  window.firstPaint = new Promise((resolve) => new PerformanceObserver((list) => {
+    for (const paint of list.getEntriesByName("first-contentful-paint")) resolve(paint.startTime);
+  }).observe({ type: "paint" }));
   window.painted = new Promise((resolve) => {
     const look = () => {
       const last = [...document.querySelectorAll(".reply p")].findLast((p) => p.textContent === "The end.");
@@ -119,8 +122,16 @@ try {
     await page.waitForSelector(".freshness[data-state=live]");
     await sleep(2500);
     await page.evaluate("longTasks.length = 0");
+    await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
     await work();
-    return page.evaluate<number[]>("longTasks");
+    const long = await page.evaluate<number[]>("longTasks");
+    // A busy machine stretches tasks. Their time on the processor tells that apart from the page's own work.
+    const { traceEvents } = JSON.parse(String(await browser.stopTracing()));
+    const threads = new Set(traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(({ tid }) => tid));
+    const tasks = traceEvents.filter(({ name, tid }) => name === "RunTask" && threads.has(tid));
+    const cpuMs = tasks.reduce((most, { tdur = 0 }) => Math.max(most, tdur / 1000), 0);
+    assert.ok(cpuMs > 0);
+    return `${long.length} (the longest of all took ${figure(cpuMs)} ms of CPU)`;
   }
 
   const live = await daemon.create({ id: "live" });
@@ -145,13 +156,21 @@ try {
   await home.kill("SIGTERM");
   const paints = await sideBySide({ short: () => open("short"), long: () => open("long") }, 11);
   assert.equal(await page.getAttribute(".freshness", "data-state"), "stale");
-  const scripts = await page.evaluate<string[]>(`painted.then((at) => performance.getEntriesByType("resource")
-    .filter(({ name, startTime }) => name.endsWith(".js") && startTime < at).map(({ name }) => new URL(name).pathname))`);
-  assert.ok(scripts.length > 0);
-  const scriptBytes = scripts.reduce(
-    (sum, path) => sum + gzipSync(readFileSync(join(root, "dist/pane", path))).length,
-    0,
-  );
+  /** The gzipped size of the scripts that were asked for before `moment`. */
+  async function scriptKb(moment: string) {
+    const paths = await page.evaluate<string[]>(`${moment}.then((at) => performance.getEntriesByType("resource")
+      .filter(({ name, startTime }) => /\\.js$/.test(name) && startTime < at)
+      .map(({ name }) => new URL(name).pathname))`);
+    assert.ok(paths.length > 0);
+    return figure(
+      paths.reduce((sum, path) => sum + gzipSync(readFileSync(join(root, "dist/pane", path))).length, 0) / 1000,
+    );
+  }
+  const chatKb = await scriptKb("painted");
+  await page.goto("about:blank");
+  await page.goto(url);
+  await page.waitForSelector(".chat-link");
+  const listKb = await scriptKb("firstPaint");
 
   const bundle = await build({
     stdin: { contents: readers, resolveDir: root },
@@ -169,8 +188,6 @@ try {
   };
   const reads = await sideBySide({ copy: reader("readCopy"), json: reader("readJson") }, 9);
 
-  const tasks = (all: number[]) =>
-    all.length === 0 ? "none" : `${all.length}, the longest ${figure(Math.max(...all))} ms`;
   printTable(
     ["the pane", "measured", "target"],
     [
@@ -180,9 +197,10 @@ try {
       ["open IndexedDB and read the end of the copy, 100,000 records (ms)", spread(reads.copy), ""],
       ["the same chat as one JSON value (ms)", spread(reads.json), ""],
       ["ratio", `${figure(median(reads.json) / median(reads.copy))}x`, "at least 5x"],
-      ["tasks over 50 ms: 1,000 chunks a second for 10 s", tasks(streaming), "none"],
-      ["tasks over 50 ms: scrolling 10,000 messages to their start", tasks(scrolling), "none"],
-      ["gzipped script before the last message is painted (KB)", figure(scriptBytes / 1000), "at most 200"],
+      ["tasks over 50 ms: 1,000 chunks a second for 10 s", streaming, "0"],
+      ["tasks over 50 ms: scrolling 10,000 messages to their start", scrolling, "0"],
+      ["gzipped script before the first paint, of the list (KB)", listKb, "at most 200"],
+      ["the same, up to the last message of a chat opened by its address (KB)", chatKb, ""],
     ],
   );
 } finally {

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
-import { Chat } from "./chat/chat.tsx";
+
 import { Boundary } from "./controls/problem.tsx";
-import { NewChat, Search, Setup, Shortcuts, SignIn, SignOut, Usage } from "./deferred.tsx";
+import { Chat, NewChat, Search, Setup, Shortcuts, SignIn, SignOut, Usage } from "./deferred.tsx";
 import { Sidebar } from "./list/sidebar.tsx";
 import { Home } from "./screens/home.tsx";
 import { usePane } from "./state/pane.ts";

@@ -1,4 +1,4 @@
-// What the first paint does without. `deferred.tsx` loads it.
+// What the list and the chat paint without. `deferred.tsx` loads it.
 
 export { Delete, Rename } from "./chat/chat-dialogs.tsx";
 export { Fork } from "./chat/fork.tsx";

@@ -8,8 +8,9 @@ import "./styles/screens.css";
 import { messageOf } from "afterseq/client";
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";
-import { SignIn } from "./deferred.tsx";
+import { chatChunk, SignIn } from "./deferred.tsx";
 import { openPane, PaneContext } from "./state/pane.ts";
+import { route } from "./state/route.ts";
 import { keepShell } from "./state/shell.ts";
 import { forget, takeLink } from "./state/sign-in.ts";
 import { applyTheme } from "./state/theme.ts";
@@ -22,6 +23,8 @@ if (link === null) {
   forget();
   root.render(<SignIn />);
 } else {
+  // While the store opens.
+  if (route.getSnapshot().screen === "chat") chatChunk.load();
   openPane(link).then(
     (pane) => {
       root.render(

@@ -1,6 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { ServerResponse } from "node:http";
 import { extname } from "node:path";
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
 import type { OpenFeature } from "./feature.ts";
 
 /** The build puts the pane beside the bundles of the daemon. */
@@ -49,8 +51,9 @@ async function sendFile(response: ServerResponse, name: string, type: string): P
   }
   // An asset's name holds a hash of its content.
   const caching = name.startsWith("assets/") ? "public, max-age=31536000, immutable" : "no-cache";
-  const headers = { "content-type": type, "content-length": body.length, "cache-control": caching };
-  response.writeHead(200, { ...safetyHeaders, ...headers }).end(body);
+  const headers = { ...safetyHeaders, "content-type": type, "cache-control": caching, vary: "accept-encoding" };
+  if (!/\bgzip\b/.test(response.req.headers["accept-encoding"] ?? "")) response.writeHead(200, headers).end(body);
+  else response.writeHead(200, { ...headers, "content-encoding": "gzip" }).end(await promisify(gzip)(body));
 }
 
 /** Serves the pane's files. They are the same for everyone and hold no chat, so they take no token. */

@@ -35,7 +35,7 @@ export function OfflineNote({ chat, row }: { chat: ReadingSnapshot; row: Row }):
   const busy = waking.busy || peer?.state === "waking";
   return (
     <div className="offline-note" role="status">
-      <Icon name="clock" />
+      <Icon name="offline" />
       <div>
         Offline copy{chat.syncedAt !== null && ` from ${formatMoment(chat.syncedAt)}`}, may be out of date.{" "}
         {linked && fault?.message}

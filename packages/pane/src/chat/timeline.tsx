@@ -20,6 +20,7 @@ interface TimelineProps {
 const padding = { start: 64, end: 44 };
 /** A reader this close to the end is at it, and is kept there. */
 const endPx = 48;
+const awayPx = 240;
 /** Older records are read while the reader is still this far from the first. */
 const olderPx = 1500;
 /** With fewer lines than this, every one is needed to fill the screen. */
@@ -92,6 +93,7 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
   });
 
   const working = row?.status === "running" && row.agent !== null && chat.freshness !== "stale";
+  const belowPx = list.getTotalSize() - (list.scrollOffset ?? 0) - (list.scrollRect?.height || Infinity);
   const turnSeq = working ? (items.findLast(({ kind }) => kind === "turn-end")?.seq ?? 0) : 0;
   return (
     <div className="timeline-frame">
@@ -125,7 +127,7 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
           </p>
         </div>
       </section>
-      {(list.range?.endIndex ?? lines.length) < lines.length - 1 && (
+      {belowPx > awayPx && (
         <button type="button" className="to-end" aria-label="Go to the end" onClick={() => list.scrollToEnd()}>
           <Icon name="down" />
         </button>

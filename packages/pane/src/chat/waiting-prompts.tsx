@@ -1,5 +1,5 @@
 import { type ContentBlock, textOf } from "afterseq/client";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { Icon } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction } from "../state/action.ts";
@@ -13,6 +13,8 @@ interface WaitingPromptsProps {
   mayPrompt: boolean;
 }
 
+const passingMs = 600;
+
 /** Prompts that have not started: those that wait on the host for their turn, then those in an outbox. */
 export function WaitingPrompts({ address, chat, mayPrompt }: WaitingPromptsProps): ReactNode {
   const { mux, tabs, daemon } = usePane();
@@ -23,6 +25,14 @@ export function WaitingPrompts({ address, chat, mayPrompt }: WaitingPromptsProps
     [...kept, ...chat.outbox].filter((item) => item.address === address).map((item) => [item.id, item]),
   );
   for (const { promptId = "" } of queued) outbox.delete(promptId);
+  // Every prompt passes through the outbox. One that goes straight on is not worth a card.
+  const ids = [...outbox.keys()].join();
+  const [lingering, setLingering] = useState("");
+  useEffect(() => {
+    const timer = setTimeout(() => setLingering(ids), passingMs);
+    return () => clearTimeout(timer);
+  }, [ids]);
+  const waiting = [...outbox.values()].filter(({ id }) => chat.freshness === "stale" || lingering.includes(id));
   const allowed = (choices: Choices): Choices => (mayPrompt ? choices : {});
   return (
     <>
@@ -31,16 +41,16 @@ export function WaitingPrompts({ address, chat, mayPrompt }: WaitingPromptsProps
           <Waiting
             key={seq}
             content={content}
-            state="Queued, for when this turn ends"
+            state="Queued until this turn ends"
             choices={allowed({ Remove: () => mux.handle(row).cancel(promptId) })}
           />
         ))}
-      {[...outbox.values()].map(({ id, state, reason, content }) => (
+      {waiting.map(({ id, state, reason, content }) => (
         <Waiting
           key={id}
           content={content}
           held={state === "held"}
-          state={state === "held" ? `Held. ${reason}` : "Queued, for when its machine is in reach"}
+          state={state === "held" ? `Held. ${reason}` : "Queued until its machine is back"}
           choices={allowed({
             ...(state === "held" && row && { "Send now": () => tabs.deliver({ kind: "outbox.send", id }) }),
             Remove: () => tabs.deliver({ kind: "outbox.drop", id }),

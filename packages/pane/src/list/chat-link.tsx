@@ -11,7 +11,7 @@ function statusOf(row: Row): [text: string, tone?: "waits" | "runs"] {
   if (row.rescued) return [`From ${machineOf(row)} · ${formatMoment(row.rescued.at)}`];
   if (waitsForUser(row)) return [row.status === "awaiting_question" ? "Has a question" : "Needs approval", "waits"];
   if (row.outbox.some(({ state }) => state === "held")) return ["A prompt is held", "waits"];
-  if (row.outbox.length > 0) return [`${plural(row.outbox.length, "prompt")} queued`];
+  if (row.outbox.length > 0 && row.freshness === "stale") return [`${plural(row.outbox.length, "prompt")} queued`];
   if (row.status === "running" && row.agent) return row.freshness === "stale" ? ["Was working"] : ["Working", "runs"];
   const about = [row.status === "aborted" && "Stopped", folderOf(row), plural(row.messageCount, "message")];
   return [about.filter(Boolean).join(" · ")];

@@ -52,6 +52,7 @@ export function UsageChart({ report, measure, period }: UsageChartProps): ReactN
   const series = seriesOf(report, measure);
   const format = measure === "totalCost" ? formatCost : formatCount;
   const top = roundUp(Math.max(...report.daily.map((day) => day[measure] ?? 0)));
+  const spansYears = days[0]?.slice(0, 4) !== days.at(-1)?.slice(0, 4);
   const labelEvery = Math.ceil(days.length / maxLabels);
   return (
     <figure className="chart" aria-label={`${measure === "totalCost" ? "Cost" : "Tokens"} by day and model`}>
@@ -74,7 +75,13 @@ export function UsageChart({ report, measure, period }: UsageChartProps): ReactN
                   style={{ height: `${(100 * (each[measure] ?? 0)) / top}%` }}
                 />
               ))}
-              {i % labelEvery === 0 && <span>{formatDay(date)}</span>}
+              {i % labelEvery === 0 && (
+                <span>
+                  {formatDay(date)}
+                  <br />
+                  {spansYears && date.slice(0, 4)}
+                </span>
+              )}
             </div>
           );
         })}

@@ -60,10 +60,13 @@ export class Tabs {
     const keeps = await lock({ ifAvailable: true }).catch(() => undefined);
     // Without locks, as on plain HTTP beyond loopback, tabs cannot share a store safely, and none is used.
     if (keeps === undefined) return new Tabs(await openMirror(target));
-    const tabs = new Tabs(await openMirror(target, { path: storeName, readOnly: !keeps }));
+    // A store that another version wrote is left as it is, and live chat goes on without one.
+    const open = (readOnly: boolean): Promise<Mux> =>
+      openMirror(target, { path: storeName, readOnly }).catch(() => openMirror(target));
+    const tabs = new Tabs(await open(!keeps));
     if (keeps) tabs.#keep(Promise.resolve(tabs.mux));
     // A second mirror takes the store over, so that nothing on the screen has to be opened again.
-    else void lock({}).then(() => tabs.#keep(openMirror(target, { path: storeName })));
+    else void lock({}).then(() => tabs.#keep(open(false)));
     return tabs;
   }
 

@@ -24,7 +24,7 @@ function drawToken(token: MarkedToken): ReactNode {
     case "def":
       return null;
     case "heading":
-      // The page has the first two levels.
+      // The first level is the chat's title.
       return createElement(`h${Math.min(6, token.depth + 1)}`, null, draw(token.tokens));
     case "paragraph":
       return <p>{draw(token.tokens)}</p>;

@@ -146,7 +146,7 @@ export async function load(trial: Trial, seconds: number) {
     );
 
     await append(doomed, [{ type: "note", text: secret }], "last");
-    const { bytes } = await mux.ask("sync");
+    const { bytes } = await insist(() => mux.ask("sync"));
     const holding = () => [home.folder, copies].map((folder) => filesHolding(folder, secret));
     clearInterval(sampling);
     (await stalling).close();
@@ -155,7 +155,7 @@ export async function load(trial: Trial, seconds: number) {
       "The text was not found on disk before it was deleted.",
     );
     await insist(() => doomed.remove());
-    await mux.ask("sync");
+    await insist(() => mux.ask("sync"));
     const gone = await until("deleted text to go", () =>
       setTimeout(3000).then(() => holding().flat().length === 0),
     ).catch(() => false);

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { constants, inflateRawSync } from "node:zlib";
-import { salvage } from "../../packages/store/src/leveldb/table-file.ts";
+import { inflateRawSync } from "node:zlib";
+import { dataBlocks, entriesOf } from "../../packages/store/src/leveldb/table-file.ts";
 
 /** The event at a seq of a session. It follows from the two, so any process can check any record. */
 export function eventAt(id: string, seq: number) {
@@ -14,7 +14,7 @@ export const eventsAt = (id: string, first: number, count: number) =>
 
 export const isRight = (id: string, { seq, event }) => JSON.stringify(event) === JSON.stringify(eventAt(id, seq));
 
-/** The files under a folder that an open store may be changing. One that has just gone is left out. */
+/** Reads the files under a folder that an open store may be changing. One that has just gone is left out. */
 function eachFile<T>(folder: string, read: (path: string) => T): T[] {
   return readdirSync(folder, { recursive: true, withFileTypes: true }).flatMap((entry) => {
     try {
@@ -32,17 +32,12 @@ export const bytesUnder = (folder: string) => filesUnder(folder).reduce((sum, { 
 
 /** The files that hold `text`, as it is or inside a compressed block, in use or not. */
 export function filesHolding(folder: string, text: string): string[] {
-  const inflated = (value: Buffer) => {
-    try {
-      // After our checksum and the block's header.
-      return inflateRawSync(value.subarray(4 + 37), { finishFlush: constants.Z_SYNC_FLUSH });
-    } catch {
-      return value;
-    }
-  };
+  const hides = ({ key, value }) =>
+    // After our checksum come the block's checksum, its encoding, the rest of its header, and its body.
+    key.indexOf("block/") === 0 && [2, 3].includes(value[8]) && inflateRawSync(value.subarray(4 + 37)).includes(text);
   return eachFile(folder, (path) => {
     const bytes = readFileSync(path);
-    const entries = path.endsWith(".ldb") ? salvage(bytes) : [];
-    return bytes.includes(text) || entries.some(({ value }) => inflated(value).includes(text)) ? [path] : [];
+    const blocks = (path.endsWith(".ldb") && dataBlocks(bytes)) || [];
+    return bytes.includes(text) || blocks.some((block) => [...entriesOf(block)].some(hides)) ? [path] : [];
   }).flat();
 }

@@ -46,6 +46,8 @@ const indexBytesPerMs = 2000;
 const patienceMs = 2000;
 /** Released blocks are taken off the disk once they are this share of those in use, and worth the work. */
 const wasteShare = 1 / 16;
+/** For logs and tables that are being merged. A bound too small to spare it is a bound on blocks alone. */
+const workingBytes = 32 * 1024 * 1024;
 const leastWasteBytes = 1024 * 1024;
 
 /**
@@ -68,8 +70,9 @@ export class CopyStore {
   /** The generations with released blocks still on the disk, and those of them whose text is not to wait there. */
   readonly #wasteful = new Set<string>();
   readonly #unscrubbed = new Set<string>();
-  /** The generation that each entry was last saved with. When that ends, its title and text must go too. */
-  readonly #generations = new Map<string, string>();
+  /** Each entry as it was last saved. When its generation ends, its title and text must go too. */
+  readonly #saved = new Map<string, { generation: string | undefined; bytes: number }>();
+  #indexBytes = 0;
   #scrub = false;
   #lastSlot = 0;
   #delayMs = saveDelayMs;
@@ -93,7 +96,7 @@ export class CopyStore {
       kv = await KeyValue.open(this.#location);
       const { ledger, header, entries, proven, doubted } = await Ledger.load(kv, identity);
       const parsed = parseEntries(entries, doubted);
-      for (const [key, entry] of parsed) if ("row" in entry) this.#generations.set(key, entry.row.generation);
+      for (const [key, entry] of parsed) this.#noteSaved(key, entry, entries.get(key)?.length);
       const stored = [...parsed.values()];
       const whole = proven && stored.length === entries.size;
       const recovered = whole || this.#readOnly ? [] : await this.#recover(kv, stored);
@@ -176,6 +179,14 @@ export class CopyStore {
       })
       .catch((error) => faults.push(`The store of copies could not be checked. ${messageOf(error)}`));
     return [...faults, ...((await this.#disk?.kv.damageNotes()) ?? [])];
+  }
+
+  /** How many bytes of blocks keep the folder within `diskBytes`, with the entries, the waste and LevelDB's own needs. */
+  roomWithin(diskBytes: number): number {
+    if (!this.#location?.compact) return diskBytes;
+    // Two twins, and an older version of each until LevelDB merges them.
+    const room = (diskBytes - 4 * this.#indexBytes - workingBytes) * (1 - 2 * wasteShare);
+    return Math.max(room, Math.min(diskBytes, workingBytes));
   }
 
   /** Whether `save` makes anything last. */
@@ -275,7 +286,7 @@ export class CopyStore {
       const value = stored && toJson(stored);
       indexBytes += value?.length ?? 0;
       changes.set(entry.key, value);
-      this.#noteGeneration(entry.key, stored && "row" in stored ? stored.row.generation : undefined);
+      this.#noteSaved(entry.key, stored, value?.length);
     }
     const unscrubbed = [...this.#unscrubbed];
     try {
@@ -293,11 +304,13 @@ export class CopyStore {
     return unscrubbed;
   }
 
-  #noteGeneration(key: string, generation: string | undefined): void {
-    const before = this.#generations.get(key);
-    if (before !== undefined && before !== generation) this.#unscrubbed.add(before);
-    if (generation === undefined) this.#generations.delete(key);
-    else this.#generations.set(key, generation);
+  #noteSaved(key: string, stored: Stored | null, bytes = 0): void {
+    const before = this.#saved.get(key);
+    const generation = stored && "row" in stored ? stored.row.generation : undefined;
+    if (before?.generation !== undefined && before.generation !== generation) this.#unscrubbed.add(before.generation);
+    this.#indexBytes += bytes - (before?.bytes ?? 0);
+    if (stored) this.#saved.set(key, { generation, bytes });
+    else this.#saved.delete(key);
   }
 
   async #reclaim(kv: KeyValue, ledger: Ledger, unscrubbed: readonly string[]): Promise<void> {

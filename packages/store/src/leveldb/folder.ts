@@ -11,12 +11,13 @@ export interface FolderTuning {
 }
 
 const levelOptions = {
-  writeBufferSize: 16 * 1024 * 1024,
+  writeBufferSize: 4 * 1024 * 1024,
   // Each entry stands alone, so a bad byte costs one entry. Blocks come to the store compressed already.
   compression: false,
   blockRestartInterval: 1,
-  // LevelDB maps each open table into memory. This is the fewest that it allows.
+  // LevelDB maps each open table into memory. These are the fewest and the smallest that it allows.
   maxOpenFiles: 74,
+  maxFileSize: 1024 * 1024,
 };
 
 /** What opening needs when the log is empty. It is kept in hand, so that a store opens for reading on a full disk. */

@@ -41,3 +41,46 @@ test("a chat is journaled, copied, read while its host is gone, and caught up", 
   await expect.poll(() => view.getSnapshot().records.map(({ event }) => event)).toEqual(notes(1, 7));
   expect(await journal.verify()).toEqual({ sessions: 1, records: 1, damage: [] });
 });
+
+async function connected() {
+  const journal = closing(await openJournal({ path: scratch() }));
+  return closing(await connect(closing(await serve({ source: journal })).link));
+}
+
+test("appends that travel together each get their own cursor, in the order of their calls", async () => {
+  const host = await connected();
+  const [a, b] = [await host.create({ id: "a" }), await host.create({ id: "b" })];
+  let next = 1;
+  const appends = Array.from({ length: 400 }, (_, i) => {
+    const events = notes(1 + (i % 3), next);
+    next += events.length;
+    if (i % 150 === 0) b.append(notes(1));
+    return a.append(events, i % 170 === 0 ? { key: `k${i}` } : {}).then((head) => ({ ...head, last: events.at(-1) }));
+  });
+  const heads = await Promise.all(appends);
+  expect((await readAll(a)).map(({ event }) => event)).toEqual(notes(next - 1));
+  for (const { seq, cursor, last } of heads.filter((_, i) => i % 7 === 0)) {
+    expect(last).toEqual(notes(1, seq)[0]);
+    expect(await readAll(a, { after: cursor })).toHaveLength(next - 1 - seq);
+  }
+});
+
+test("a bad append is refused alone, among good ones of the same tick", async () => {
+  const session = await (await connected()).create();
+  const deep = { type: "deep", value: JSON.parse(`${"[".repeat(300)}${"]".repeat(300)}`) };
+  const bad = [{ text: "no type" }, deep, { type: "x", toJSON: () => 5 }, Object.create({ type: "inherited" })];
+  const results = await Promise.allSettled(
+    bad.flatMap((event, i) => [session.append(notes(1, i + 1)), session.append([event])]),
+  );
+  expect(results.map(({ status }) => status)).toEqual(bad.flatMap(() => ["fulfilled", "rejected"]));
+  expect((await readAll(session)).map(({ event }) => event)).toEqual(notes(4));
+});
+
+test("an event is stored as it was when it was appended, and a remove keeps its place among appends", async () => {
+  const session = await (await connected()).create();
+  const event = { type: "count", n: 0 };
+  await Promise.all([1, 2, 3].map((n) => session.append([Object.assign(event, { n })])));
+  expect((await readAll(session)).map(({ event }) => event.n)).toEqual([1, 2, 3]);
+  const [before] = await Promise.all([session.append(notes(1)), session.remove()]);
+  expect(before.seq).toBe(4);
+});

@@ -167,15 +167,7 @@ export class ClientMachine {
         const [expected, row] = [host.sessions.get(id), rows.get(address)];
         // A view follows its session when that moves.
         const view = [...this.#views.values()].find(({ view }) => view.address === address)?.view.getSnapshot();
-        // A session that has moved to a host which was then wiped has no host to ask.
-        if (
-          row?.error?.message.includes("moved") &&
-          row.freshness === "stale" &&
-          this.#sim.hosts.some(({ wiped }) => wiped)
-        )
-          continue;
-        // With no room to rescue it, a copy stays where it is, and says so.
-        if (row?.error?.message.includes("used up") && row.freshness === "stale") continue;
+        if (row?.error && row.freshness === "stale" && this.#isStuck(row.error)) continue;
         const tail = this.#tails.get(address);
         if (!expected && (row || view?.records.length || tail))
           return `${this.name} still has ${address}: ${JSON.stringify(row)}`;
@@ -205,9 +197,7 @@ export class ClientMachine {
       this.mux
         .sync()
         .catch((error) =>
-          error.code === "unreachable" && tries > 0
-            ? sync(tries - 1)
-            : error.message.includes("used up") || Promise.reject(error),
+          error.code === "unreachable" && tries > 0 ? sync(tries - 1) : this.#isStuck(error) || Promise.reject(error),
         );
     if (!this.#upstream) await sync(2);
     await this.mux.close();
@@ -253,6 +243,11 @@ export class ClientMachine {
       );
     }
     await mux.close();
+  }
+
+  /** With no room to rescue it, a copy stays where it is, as does one that moved to a host which was then wiped. */
+  #isStuck({ message }) {
+    return message.includes("used up") || (message.includes("moved") && this.#sim.hosts.some(({ wiped }) => wiped));
   }
 
   #open(process: Process, upstream, peers) {

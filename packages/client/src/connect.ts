@@ -67,7 +67,7 @@ function watchAcrossLinks(redialer: Redialer, listener: (update: RowsUpdate) => 
     if (error && ["closed", "unauthorized", "incompatible"].includes(error.code)) receive({ kind: "failed", error });
     if (!link || link === watched) return;
     watched = link;
-    unwatch = link.watch(receive, [...table.rows.values()]);
+    unwatch = link.watch(receive, { known: [...table.rows.values()] });
   };
   const stops = [redialer.changed.add(follow), redialer.look()];
   const cancel = (): void => {

@@ -1,7 +1,14 @@
-import { AfterseqError, type Cancel, Listeners, newestFirst, type Row, type RowsUpdate, type Runtime } from "#core";
-
-/** After one report of changed rows, the next waits this long. */
-const pauseMs = 20;
+import {
+  AfterseqError,
+  type Cancel,
+  Listeners,
+  newestFirst,
+  Pacer,
+  type Row,
+  type RowsUpdate,
+  type Runtime,
+  rowPauseMs,
+} from "#core";
 
 /** The rows of a mux. Each is made when someone asks, and only if something at its address has changed. */
 export class RowList {
@@ -13,19 +20,24 @@ export class RowList {
   readonly #unreported = new Map<string, Row | null>();
   readonly #watchers = new Listeners<RowsUpdate>();
   #sorted: readonly Row[] | undefined;
-  #cancelReport: Cancel | undefined;
+  readonly #pacer: Pacer;
+  #scheduled = false;
   #closed = false;
 
   constructor(runtime: Runtime, rowsAt: (address: string) => Row[]) {
     this.#runtime = runtime;
     this.#rowsAt = rowsAt;
+    this.#pacer = new Pacer(runtime, () => rowPauseMs(this.#report()));
   }
 
   changed(address: string): void {
     this.#outdated.add(address);
-    if (this.#watchers.size === 0 || this.#cancelReport) return;
-    this.#cancelReport = () => {};
-    this.#runtime.soon(() => this.#report());
+    if (this.#watchers.size === 0 || this.#scheduled) return;
+    this.#scheduled = true;
+    this.#runtime.soon(() => {
+      this.#scheduled = false;
+      this.#pacer.run();
+    });
   }
 
   /** Newest first. The same array until something changes. */
@@ -53,7 +65,7 @@ export class RowList {
 
   close(): void {
     this.#closed = true;
-    this.#cancelReport?.();
+    this.#pacer.cancel();
     this.#watchers.emit({ kind: "failed", error: new AfterseqError("closed", "The mux is closed.") });
   }
 
@@ -76,14 +88,14 @@ export class RowList {
     this.#outdated.clear();
   }
 
-  #report(): void {
-    this.#cancelReport = undefined;
+  /** Gives the number of rows. */
+  #report(): number {
     this.#refresh();
-    if (this.#unreported.size === 0 || this.#closed) return;
+    if (this.#unreported.size === 0 || this.#closed) return 0;
     const changes = [...this.#unreported];
     this.#unreported.clear();
-    this.#cancelReport = this.#runtime.after(pauseMs, () => this.#report());
     const rows = changes.flatMap(([, row]) => (row ? [row] : []));
     this.#watchers.emit({ kind: "change", rows, removed: changes.flatMap(([address, row]) => (row ? [] : [address])) });
+    return changes.length;
   }
 }

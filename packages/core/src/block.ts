@@ -31,6 +31,8 @@ export interface Run {
   readonly end: Cursor;
   readonly at: number;
   readonly json: string;
+  /** The same, parsed. Kept for a session that is busy enough to fill a block soon, so that sealing need not parse. */
+  readonly events?: readonly SessionEvent[] | undefined;
 }
 
 const encodings = { json: 1, deflatedJson: 2, deflatedMsgpack: 3, stub: 4 } as const;

@@ -38,7 +38,13 @@ export const serverFrames = {
   welcome: v.object({ kind: v.literal("welcome"), version: v.number(), hostId: v.nullable(v.string()) }),
   /** The last frame of a link that the host will not serve. */
   refused: v.object({ kind: v.literal("refused"), error: Failure }),
-  appended: v.object({ kind: v.literal("appended"), id, seq: Count, digest: Count }),
+  appended: v.object({
+    kind: v.literal("appended"),
+    id,
+    seq: Count,
+    digest: Count,
+    digests: v.optional(v.array(Count)),
+  }),
   reply: v.object({ kind: v.literal("reply"), id, json: v.string() }),
   page: v.object({
     kind: v.literal("page"),

@@ -26,6 +26,7 @@ export * from "./limits.ts";
 export * from "./link-url.ts";
 export * from "./listeners.ts";
 export * from "./outbox-item.ts";
+export * from "./pacer.ts";
 export * from "./pack.ts";
 export * from "./page.ts";
 export * from "./row.ts";

@@ -4,7 +4,7 @@ import { type CallOutput, parseCallInput } from "./calls/table.ts";
 import type { ContentBlock } from "./chat-events.ts";
 import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./cursor.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
-import { encodeEvents, type SessionEvent, type SessionRecord } from "./event.ts";
+import { encodeEvents, isJoinable, type SessionEvent, type SessionRecord } from "./event.ts";
 import { limits } from "./limits.ts";
 import { type Page, recordsOf } from "./page.ts";
 import { headOf, type Row } from "./row.ts";
@@ -79,6 +79,8 @@ export class Session {
     if (key !== undefined) request.key = parse(Key, key, "key");
     if (ifCursor !== undefined) request.ifCursor = parseCursor(ifCursor);
     if (times !== undefined) request.times = parse(AppendRequest.entries.times, times, "times");
+    if (key === undefined && ifCursor === undefined && !times && isJoinable(events, request.json))
+      request.parts = [events.length];
     const head = await this.#source.append(request);
     return { generation: head.generation, seq: head.seq, cursor: formatCursor(head) };
   }

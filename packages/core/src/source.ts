@@ -15,18 +15,25 @@ import type { Verdict } from "./verdict.ts";
 export interface Source {
   /**
    * Reports the complete list of rows, then what changes; never from within this call. Rows may skip states, and may
-   * trail or lead pages: they say when to ask, and an attach says what is true. A link fetches only what differs from
-   * `known`.
+   * trail or lead pages: they say when to ask, and an attach says what is true.
    */
-  watch(listener: (update: RowsUpdate) => void, known?: readonly Row[]): Cancel;
+  watch(listener: (update: RowsUpdate) => void, hints?: WatchHints): Cancel;
   /** Reads forward from a cursor. Pull until there is nothing; `wake` is called when there may be more. */
   attach(request: AttachRequest, wake: () => void): Attachment;
   /** Reads backward: a page that ends exactly at `before`. Fails if that is not on the session's history. */
   page(request: PageRequest): Promise<Page>;
   /** Resolves with the new head once the records are synced to disk. Appends land in the order of their calls. */
-  append(request: AppendRequest): Promise<Cursor>;
+  append(request: AppendRequest): Promise<Head>;
   /** Every other query and command. */
   call<N extends CallName>(name: N, input: CallInput<N>): Promise<CallOutput<N>>;
+}
+
+/** What spares a watch work. A source may ignore them. */
+export interface WatchHints {
+  /** Rows that the watcher has. A link fetches only what differs from them. */
+  known?: readonly Row[] | undefined;
+  /** The watcher drops rows whose address does not start so. */
+  prefix?: string | undefined;
 }
 
 export type RowsUpdate =
@@ -77,8 +84,16 @@ export const AppendRequest = v.object({
   ifCursor: v.optional(Cursor),
   /** One time for each event, for records that were made elsewhere. */
   times: v.optional(v.array(Time)),
+  /**
+   * For events that nothing would refuse one by one: how many of them each caller appended. A link joins such appends
+   * to one session into one, so that a stream of chunks costs the host little more than its text.
+   */
+  parts: v.optional(v.array(Count)),
 });
 export type AppendRequest = v.InferOutput<typeof AppendRequest>;
+
+/** The head after an append. With more than one of `parts`, `digests` has the digest at the end of each. */
+export type Head = Cursor & { readonly digests?: readonly number[] | undefined };
 
 /** An attachment that has nothing to give but `error`. */
 export function failedAttachment(error: unknown): Attachment {
@@ -126,7 +141,7 @@ export function isLast(delivery: Delivery, { follow }: AttachRequest): boolean {
 /** `source`, with some methods replaced. */
 export function wrapSource(source: Source, replaced: Partial<Source>): Source {
   return {
-    watch: (listener, known) => source.watch(listener, known),
+    watch: (listener, hints) => source.watch(listener, hints),
     attach: (request, wake) => source.attach(request, wake),
     page: (request) => source.page(request),
     append: (request) => source.append(request),

@@ -7,23 +7,18 @@ import {
   checksum,
   emptyRow,
   foldRow,
+  type Head,
   headOf,
-  limits,
-  nextDigest,
   notFound,
   type SessionEvent,
   type StoredRow,
   sameCursor,
-  sealBlocks,
   type Verdict,
 } from "#core";
-import type { Change, Piece, Receipt } from "./store.ts";
+import { piecesOf } from "./pieces.ts";
+import type { Change, Receipt } from "./store.ts";
 
 export const receiptId = (generation: string, key: string): string => `${generation}/${key}`;
-
-/** An append of this many events, or this much text, is sealed at once. */
-const sealedRecords = limits.blockRecords / 4;
-const sealedChars = limits.blockRawBytes / 4;
 
 /** An arrival that has received nothing for this long no longer keeps its id from other sessions. */
 const abandonedMs = 60 * 60 * 1000;
@@ -94,7 +89,7 @@ export class Draft {
   }
 
   /** With `claim`, only for the holder of that lease. */
-  append(request: AppendRequest, events: SessionEvent[], claim?: Claim): Cursor {
+  append(request: AppendRequest, events: SessionEvent[], claim?: Claim): Head {
     const { address: id, generation, key, ifCursor } = request;
     const before = this.fenced(id, generation);
     if (claim && !holds(before, claim)) {
@@ -115,12 +110,11 @@ export class Draft {
     checkNotFrozen(before);
     if (events.length === 0) return start;
 
-    const pieces = this.#piecesOf(start, request, events);
+    const { pieces, digests } = piecesOf(start, request, events, this.now);
     const head = pieces.at(-1)?.end ?? start;
     const change = this.#appendTo(before);
-    events.forEach((event, i) => {
-      foldRow(change.row, request.times?.[i] ?? this.now, event);
-    });
+    let index = 0;
+    for (const event of events) foldRow(change.row, request.times?.[index++] ?? this.now, event);
     change.row.digest = head.digest;
     for (const piece of pieces) change.pieces.push(piece);
     if (key !== undefined) {
@@ -128,7 +122,7 @@ export class Draft {
       change.receipts.push(receipt);
       this.#receipts.set(receiptId(generation, key), receipt);
     }
-    return head;
+    return digests ? { digests, ...head } : head;
   }
 
   /** Adds blocks and receipts that were made on another host. Only the head of the row follows them. */
@@ -156,19 +150,6 @@ export class Draft {
   markDamaged(id: string, generation: string, seq: number): void {
     const row = this.fenced(id, generation);
     if (row.damagedAt === null || seq < row.damagedAt) this.put({ ...row, damagedAt: seq });
-  }
-
-  #piecesOf(start: Cursor, { json, times }: AppendRequest, events: SessionEvent[]): Piece[] {
-    const at = this.now;
-    if (times || events.length >= sealedRecords || json.length >= sealedChars) {
-      return sealBlocks(
-        start,
-        events.map((event, i) => ({ seq: start.seq + i + 1, at: times?.[i] ?? at, event })),
-      );
-    }
-    let { digest } = start;
-    for (const event of events) digest = nextDigest(digest, at, event);
-    return [{ start, end: { generation: start.generation, seq: start.seq + events.length, digest }, at, json }];
   }
 
   /** The row under `id` at this point of the commit, arriving or not. */

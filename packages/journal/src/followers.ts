@@ -5,27 +5,39 @@ import {
   type Cursor,
   type Delivery,
   isLast,
+  Pacer,
+  type Runtime,
   sameCursor,
 } from "#core";
 import type { Reader } from "./reader.ts";
 
 interface Feed {
-  /** Counts the session's commits. */
+  /** Counts the times that its followers were woken. */
   version: number;
   wakes: Set<() => void>;
   /** The last read of a follower that had caught up. The others are at the same place, and share it. */
   shared?: { cursor: Cursor; newest: boolean; delivery: Promise<Delivery> } | undefined;
 }
 
+/**
+ * After waking followers, the next round waits this long for each. A few are never held back. Thousands get their
+ * records in fewer, fuller pages, and leave the writers time to write.
+ */
+const pausePerWakeMs = 0.02;
+const maxPauseMs = 250;
+
 /** The attaches of a journal. Nothing is pushed or queued for them: a commit wakes them, and each pulls at its own pace. */
 export class Followers {
   readonly #reader: Reader;
   readonly #feeds = new Map<string, Feed>();
+  readonly #unwoken = new Set<Feed>();
+  readonly #pacer: Pacer;
   #resets = 0;
   #ended: AfterseqError | undefined;
 
-  constructor(reader: Reader) {
+  constructor(reader: Reader, runtime: Runtime) {
     this.#reader = reader;
+    this.#pacer = new Pacer(runtime, () => Math.min(this.#wake() * pausePerWakeMs, maxPauseMs));
   }
 
   attach(request: AttachRequest, onWake: () => void): Attachment {
@@ -70,20 +82,37 @@ export class Followers {
 
   changed(id: string): void {
     const feed = this.#feeds.get(id);
-    if (!feed) return;
-    feed.version += 1;
-    feed.shared = undefined;
-    for (const wake of feed.wakes) wake();
+    if (feed) this.#unwoken.add(feed);
+  }
+
+  /** Wakes the followers of what has changed: now, or at the end of the present pause. */
+  flush(): void {
+    this.#pacer.run();
   }
 
   /** Any history may have changed, so every attach is judged afresh. */
   allChanged(): void {
     this.#resets += 1;
     for (const id of this.#feeds.keys()) this.changed(id);
+    this.#wake();
   }
 
   end(error: AfterseqError): void {
     this.#ended = error;
+    this.#pacer.cancel();
     this.allChanged();
+  }
+
+  /** Gives the number of followers. */
+  #wake(): number {
+    let count = 0;
+    for (const feed of this.#unwoken) {
+      feed.version += 1;
+      feed.shared = undefined;
+      count += feed.wakes.size;
+      for (const wake of feed.wakes) wake();
+    }
+    this.#unwoken.clear();
+    return count;
   }
 }

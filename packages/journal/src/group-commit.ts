@@ -14,12 +14,34 @@ export interface Intent<T> {
 
 export type Write = <T>(intent: Intent<T>) => Promise<T>;
 
-interface Waiting {
-  intent: Intent<unknown>;
-  /** Decides the write, and returns what tells the caller. */
-  decide(draft: Draft): () => void;
-  reject(error: unknown): void;
+/** A write, and what was decided about it, which its caller hears only once that is on disk. */
+class Waiting<T> {
+  readonly intent: Intent<T>;
+  readonly reject: (error: unknown) => void;
+  readonly #resolve: (result: T) => void;
+  #outcome: { result: T } | { error: unknown } | undefined;
+
+  constructor(intent: Intent<T>, resolve: (result: T) => void, reject: (error: unknown) => void) {
+    this.intent = intent;
+    this.#resolve = resolve;
+    this.reject = reject;
+  }
+
+  decide(draft: Draft): void {
+    try {
+      this.#outcome = { result: this.intent.decide(draft) };
+    } catch (error) {
+      this.#outcome = { error };
+    }
+  }
+
+  tell(): void {
+    if (this.#outcome && "result" in this.#outcome) this.#resolve(this.#outcome.result);
+    else this.reject(this.#outcome?.error);
+  }
 }
+
+type AnyWaiting = Pick<Waiting<unknown>, "intent" | "reject" | "decide" | "tell">;
 
 /** A commit takes no more writes once it has this much. */
 const commitBytes = 8 * 1024 * 1024;
@@ -32,7 +54,7 @@ export class GroupCommit {
   readonly #store: Store | SharedStore;
   readonly #runtime: Runtime;
   readonly #publish: (changes: readonly Change[]) => void;
-  readonly #waiting: Waiting[] = [];
+  readonly #waiting: AnyWaiting[] = [];
   #waitingBytes = 0;
   #running: Promise<void> | undefined;
 
@@ -48,11 +70,7 @@ export class GroupCommit {
         const limit = formatBytes(limits.pendingAppendBytes);
         throw new AfterseqError("busy", `More than ${limit} of appends are waiting for the disk. Wait for some first.`);
       }
-      const decide = (draft: Draft): (() => void) => {
-        const result = intent.decide(draft);
-        return () => resolve(result);
-      };
-      this.#waiting.push({ intent, decide, reject });
+      this.#waiting.push(new Waiting(intent, resolve, reject));
       this.#waitingBytes += intent.bytes;
       this.#running ??= this.#run();
     });
@@ -80,25 +98,16 @@ export class GroupCommit {
     this.#running = undefined;
   }
 
-  async #commit(group: Waiting[]): Promise<void> {
+  async #commit(group: AnyWaiting[]): Promise<void> {
     const store = this.#store;
     for (let undecided = group, losses = 0; undecided.length > 0; losses++) {
       await store.ready();
       const draft = await this.#draftFor(undecided, losses);
       // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
-      const outcomes = undecided.map(({ decide, reject }) => {
-        try {
-          return decide(draft);
-        } catch (error) {
-          return () => reject(error);
-        }
-      });
+      for (const waiting of undecided) waiting.decide(draft);
       const lost = await this.#land(draft.changes);
-      undecided = undecided.filter(({ intent }, i) => {
-        if (lost?.has(intent.id)) return true;
-        outcomes[i]?.();
-        return false;
-      });
+      for (const waiting of undecided) if (!lost?.has(waiting.intent.id)) waiting.tell();
+      undecided = lost ? undecided.filter(({ intent }) => lost.has(intent.id)) : [];
     }
   }
 
@@ -115,7 +124,7 @@ export class GroupCommit {
     return undefined;
   }
 
-  async #draftFor(group: Waiting[], losses: number): Promise<Draft> {
+  async #draftFor(group: AnyWaiting[], losses: number): Promise<Draft> {
     const store = this.#store;
     const ids = [...new Set(group.map(({ intent }) => intent.id))];
     const keys = group.map(({ intent }) => intent.receipt).filter((receipt) => receipt !== undefined);

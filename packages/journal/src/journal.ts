@@ -7,8 +7,8 @@ import {
   type CallHandlers,
   type CallInput,
   type Cancel,
-  type Cursor,
   decodeEvents,
+  type Head,
   hasCode,
   headOf,
   limits,
@@ -26,6 +26,7 @@ import {
   type Source,
   type StoredRow,
   snapshotOf,
+  type WatchHints,
 } from "#core";
 import type { Claim, Draft } from "./draft.ts";
 import { Followers } from "./followers.ts";
@@ -54,15 +55,15 @@ export class Journal implements Source {
     this.#runtime = runtime;
     this.#commits = new GroupCommit(store, runtime, (changes) => this.#publish(changes));
     this.#reader = new Reader(store, this.#markDamaged);
-    this.#followers = new Followers(this.#reader);
-    this.#rowFeed = new RowFeed(runtime, () => this.#list(""), this.#present);
+    this.#followers = new Followers(this.#reader, runtime);
+    this.#rowFeed = new RowFeed(runtime, (prefix) => this.#list(prefix), this.#present);
     const write = <T>(intent: Intent<T>): Promise<T> => this.#write(intent);
     this.leases = new JournalLeases(store, runtime, write, (request, claim) => this.#append(request, claim));
     this.call = answering({ ...this.#handlers, ...moveSteps(store, this.#reader, write) });
     if (isShared(store)) {
       store.changes.add((rows) => {
         for (const [id, row] of rows) this.#changed(id, row);
-        this.#rowFeed.flush();
+        this.#report();
       });
     }
     store.resets.add(() => {
@@ -71,8 +72,8 @@ export class Journal implements Source {
     });
   }
 
-  watch(listener: (update: RowsUpdate) => void): Cancel {
-    return this.#rowFeed.watch(listener);
+  watch(listener: (update: RowsUpdate) => void, hints?: WatchHints): Cancel {
+    return this.#rowFeed.watch(listener, hints?.prefix ?? "");
   }
 
   attach(request: AttachRequest, wake: () => void): Attachment {
@@ -83,15 +84,21 @@ export class Journal implements Source {
     return this.#reader.page(request);
   }
 
-  append(request: AppendRequest): Promise<Cursor> {
+  append(request: AppendRequest): Promise<Head> {
     return this.#append(request, undefined);
   }
 
-  #append(request: AppendRequest, claim: Claim | undefined): Promise<Cursor> {
-    const { address: id, generation, json, key, times } = request;
+  #append(request: AppendRequest, claim: Claim | undefined): Promise<Head> {
+    const { address: id, generation, json, key, times, parts } = request;
     try {
       const events = decodeEvents(json);
       if (times && times.length !== events.length) throw new AfterseqError("invalid", "Give one time for each event.");
+      if (parts && (key !== undefined || times || parts.reduce((sum, count) => sum + count, 0) !== events.length)) {
+        throw new AfterseqError(
+          "invalid",
+          "An append in parts has no key or times, and its parts count all its events.",
+        );
+      }
       const receipt = key === undefined ? undefined : { generation, key };
       return this.#write({ id, receipt, bytes: json.length, decide: (draft) => draft.append(request, events, claim) });
     } catch (error) {
@@ -166,6 +173,11 @@ export class Journal implements Source {
 
   #publish(changes: readonly Change[]): void {
     for (const change of changes) this.#changed(sessionOf(change), change.kind === "remove" ? null : change.row);
+    this.#report();
+  }
+
+  #report(): void {
+    this.#followers.flush();
     this.#rowFeed.flush();
   }
 

@@ -1,4 +1,17 @@
-import { type Block, limits, looseBlock, type Run, sameCursor } from "#core";
+import {
+  type AppendRequest,
+  type Block,
+  type Cursor,
+  decodeBlock,
+  limits,
+  looseBlock,
+  nextDigest,
+  type Run,
+  type SessionEvent,
+  type SessionRecord,
+  sameCursor,
+  sealBlocks,
+} from "#core";
 import type { Piece } from "./store.ts";
 
 export const isRun = (piece: Piece): piece is Run => "json" in piece;
@@ -12,6 +25,56 @@ export const looseRecords = limits.blockRecords / 2;
 
 export function passesSeal(fromSeq: number, toSeq: number): boolean {
   return Math.floor(toSeq / looseRecords) > Math.floor(fromSeq / looseRecords);
+}
+
+/** An append of this many events, or this much text, is sealed at once. */
+const sealedRecords = limits.blockRecords / 2;
+const sealedChars = limits.blockRawBytes / 4;
+/** A run of this many events comes from a session that will soon fill a block. */
+const busyRecords = 8;
+
+/** The records of an append that follows `start`, and the digest at the end of each of its parts, if it has several. */
+export function piecesOf(
+  start: Cursor,
+  { json, times, parts }: AppendRequest,
+  events: SessionEvent[],
+  at: number,
+): { pieces: Piece[]; digests: number[] | undefined } {
+  const joined = parts !== undefined && parts.length > 1;
+  const seals = times !== undefined || events.length >= sealedRecords || json.length >= sealedChars;
+  const seal = (end?: Cursor): Block[] =>
+    sealBlocks(
+      start,
+      events.map((event, i) => ({ seq: start.seq + i + 1, at: times?.[i] ?? at, event })),
+      end,
+    );
+  if (seals && !joined) return { pieces: seal(), digests: undefined };
+
+  const digests: number[] | undefined = joined ? [] : undefined;
+  let { digest } = start;
+  let index = 0;
+  for (const count of joined ? parts : [events.length]) {
+    for (const next = index + count; index < next; index++) digest = nextDigest(digest, at, events[index]);
+    digests?.push(digest);
+  }
+  const end = { generation: start.generation, seq: start.seq + events.length, digest };
+  const run = { start, end, at, json, events: events.length >= busyRecords ? events : undefined };
+  return { pieces: seals ? seal(end) : [run], digests };
+}
+
+/** Compresses consecutive runs. */
+export function sealRuns(runs: readonly [Run, ...Run[]]): Block[] {
+  const records: SessionRecord[] = [];
+  if (runs.some(({ events }) => events)) {
+    for (const run of runs) {
+      let { seq } = run.start;
+      if (!run.events) decodeBlock(looseBlock([run]), records);
+      for (const event of run.events ?? []) records.push({ seq: ++seq, at: run.at, event });
+    }
+  } else {
+    decodeBlock(looseBlock(runs), records);
+  }
+  return sealBlocks(runs[0].start, records, runs.at(-1)?.end);
 }
 
 type Group = Block | [Run, ...Run[]];

@@ -2,38 +2,36 @@ import {
   AfterseqError,
   type Cancel,
   Listeners,
+  Pacer,
   type Row,
   type RowsUpdate,
   RowTable,
   type Runtime,
+  rowPauseMs,
   type StoredRow,
 } from "#core";
 
-/** After one report of changed rows, the next waits this long, so that busy sessions cost a row now and then. */
-const pauseMs = 20;
-
 /** The watches of a journal. */
 export class RowFeed {
-  readonly #runtime: Runtime;
-  readonly #list: () => Promise<Row[]>;
+  readonly #pacer: Pacer;
+  readonly #list: (prefix: string) => Promise<Row[]>;
   readonly #present: (row: StoredRow) => Row;
   readonly #watchers = new Listeners<RowsUpdate | "relist">();
   #changed = new Map<string, StoredRow | null>();
-  #cancelPause: Cancel | undefined;
 
-  constructor(runtime: Runtime, list: () => Promise<Row[]>, present: (row: StoredRow) => Row) {
-    this.#runtime = runtime;
+  constructor(runtime: Runtime, list: (prefix: string) => Promise<Row[]>, present: (row: StoredRow) => Row) {
+    this.#pacer = new Pacer(runtime, () => rowPauseMs(this.#report()));
     this.#list = list;
     this.#present = present;
   }
 
-  watch(listener: (update: RowsUpdate) => void): Cancel {
+  watch(listener: (update: RowsUpdate) => void, prefix: string): Cancel {
     /** Changes that came while the list was being read. Undefined when none is. */
     let held: RowsUpdate[] | undefined;
     const relist = async (): Promise<void> => {
       const mine: RowsUpdate[] = [];
       held = mine;
-      const first = await this.#list().then(
+      const first = await this.#list(prefix).then(
         (rows): RowsUpdate => ({ kind: "list", rows }),
         (error): RowsUpdate => ({ kind: "failed", error: AfterseqError.from(error) }),
       );
@@ -70,12 +68,7 @@ export class RowFeed {
 
   /** Reports what has changed: now, or at the end of the present pause. */
   flush(): void {
-    if (this.#cancelPause || this.#changed.size === 0) return;
-    this.#cancelPause = this.#runtime.after(pauseMs, () => {
-      this.#cancelPause = undefined;
-      this.flush();
-    });
-    this.#report();
+    this.#pacer.run();
   }
 
   allChanged(): void {
@@ -84,13 +77,14 @@ export class RowFeed {
   }
 
   end(error: AfterseqError): void {
-    this.#cancelPause?.();
+    this.#pacer.cancel();
     this.#report();
     this.#watchers.emit({ kind: "failed", error });
   }
 
-  #report(): void {
-    if (this.#changed.size === 0) return;
+  /** Gives the number of rows. */
+  #report(): number {
+    if (this.#changed.size === 0) return 0;
     const rows: Row[] = [];
     const removed: string[] = [];
     for (const [id, row] of this.#changed) {
@@ -99,6 +93,7 @@ export class RowFeed {
     }
     this.#changed = new Map();
     this.#watchers.emit({ kind: "change", rows, removed });
+    return rows.length + removed.length;
   }
 }
 

@@ -51,7 +51,7 @@ function ownSessions(source: Source, workspace: string | undefined): Source {
   const isOwn = (address: string): boolean => splitAddress(address).peer === undefined;
   const at = <R extends { address: string }, T>(request: R, run: (request: R) => Promise<T>): Promise<T> =>
     isOwn(request.address)
-      ? names.translated(run({ ...request, address: names.toHost(request.address) }))
+      ? names.translated(run(names.prefix ? { ...request, address: names.toHost(request.address) } : request))
       : Promise.reject(beyond("the host's peers"));
   const call = answering(narrowed(source, names), (name, input) =>
     sessionBound.has(name) || (workspace === undefined && hostBound.has(name))
@@ -60,10 +60,13 @@ function ownSessions(source: Source, workspace: string | undefined): Source {
   );
   return {
     watch: (listener) =>
-      source.watch((update) => {
-        const seen = seenOf(update, names);
-        if (seen.kind !== "change" || seen.rows.length + seen.removed.length > 0) listener(seen);
-      }),
+      source.watch(
+        (update) => {
+          const seen = seenOf(update, names);
+          if (seen.kind !== "change" || seen.rows.length + seen.removed.length > 0) listener(seen);
+        },
+        { prefix: names.prefix },
+      ),
     attach(request, wake) {
       if (!isOwn(request.address)) return failedAttachment(beyond("the host's peers"));
       const attachment = source.attach({ ...request, address: names.toHost(request.address) }, wake);

@@ -21,7 +21,7 @@ export function route(own: Source, mux: Source): Source {
         return (route === "address" ? at(addressOf(input) ?? "") : route === "mux" ? mux : own).call(name, input);
       },
     ),
-    watch(listener) {
+    watch(listener, hints) {
       const sides = [own, mux].map((source) => ({ source, table: new RowTable(), listed: false }));
       const receive = (side: (typeof sides)[number], update: RowsUpdate): void => {
         if (update.kind === "failed") {
@@ -39,7 +39,9 @@ export function route(own: Source, mux: Source): Source {
             : update,
         );
       };
-      const cancels = sides.map((side) => side.source.watch((update) => receive(side, update)));
+      const cancels = sides.map((side) =>
+        side.source.watch((update) => receive(side, update), { prefix: hints?.prefix }),
+      );
       const cancel = (): void => {
         for (const each of cancels) each();
       };

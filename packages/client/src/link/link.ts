@@ -11,10 +11,10 @@ import {
   type Cancel,
   Channel,
   type ClientFrame,
-  type Cursor,
   creditFor,
   type Delivery,
   failedAttachment,
+  type Head,
   isLast,
   Listeners,
   limits,
@@ -26,27 +26,17 @@ import {
   parseFrame,
   parseJson,
   protocolVersion,
-  type Row,
   RowsBody,
   type RowsUpdate,
   type Runtime,
-  type ServerFrame,
   type Source,
   sameCursor,
   serverFrames,
+  type WatchHints,
   type Wire,
 } from "#core";
-
-type Reply = Exclude<ServerFrame, { kind: "welcome" | "refused" | "failed" }>;
-
-/** What waits for the frames that carry one id. */
-interface Receiver {
-  reply(frame: Reply): void;
-  fail(error: AfterseqError): void;
-}
-
-const unexpected = ({ kind }: Reply): AfterseqError =>
-  new AfterseqError("invalid", `The host sent a stray "${kind}" frame.`);
+import { Joiner } from "./joiner.ts";
+import { type Receiver, type Reply, Requests, unexpected } from "./requests.ts";
 
 /** One connection to a host, for all its sessions. When it closes, everything on it fails with `unreachable`. */
 export class Link implements Source {
@@ -63,14 +53,13 @@ export class Link implements Source {
   readonly #receivers = new Map<number, Receiver>();
   #lastId = 0;
   #error: AfterseqError | undefined;
-
-  /** Requests wait here, in order, while the host has as many as it takes. */
-  readonly #held = new Set<() => void>();
-  #requestCount = 0;
-  #requestBytes = 0;
+  readonly #requests: Requests;
+  readonly #joiner: Joiner;
 
   constructor(wire: Wire, token: string, runtime: Runtime) {
     this.#runtime = runtime;
+    this.#requests = new Requests(this.#receivers, () => ++this.#lastId);
+    this.#joiner = new Joiner(runtime, (request, resolve, reject) => this.#sendAppend(request, resolve, reject));
     let welcome: () => void;
     this.welcomed = new Promise((resolve, reject) => {
       welcome = resolve;
@@ -106,16 +95,8 @@ export class Link implements Source {
     this.#channel.close(error);
   }
 
-  append(request: AppendRequest): Promise<Cursor> {
-    const { generation, json } = request;
-    return this.#request(
-      json.length,
-      (id) => this.#channel.send({ kind: "append", id, request }, json.length),
-      (frame) => {
-        if (frame.kind !== "appended") throw unexpected(frame);
-        return { generation, seq: frame.seq, digest: frame.digest };
-      },
-    );
+  append(request: AppendRequest): Promise<Head> {
+    return this.#joiner.append(request);
   }
 
   page(request: PageRequest): Promise<Page> {
@@ -188,7 +169,7 @@ export class Link implements Source {
     };
   }
 
-  watch(listener: (update: RowsUpdate) => void, known: readonly Row[] = []): Cancel {
+  watch(listener: (update: RowsUpdate) => void, { known = [] }: WatchHints = {}): Cancel {
     const id = ++this.#lastId;
     // A few rows to a bucket: the sums cost about two bytes a row, and a changed row brings few others with it.
     const bucketCount = Math.min(Math.ceil(known.length / 4), 4096);
@@ -216,60 +197,30 @@ export class Link implements Source {
     if (this.#receivers.delete(id)) this.#channel.send({ kind: "detach", id });
   }
 
-  #request<T>(bytes: number, send: (id: number) => void, read: (frame: Reply) => T): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const start = (): void => {
-        const id = ++this.#lastId;
-        const done = (): void => {
-          this.#receivers.delete(id);
-          this.#requestCount -= 1;
-          this.#requestBytes -= bytes;
-          this.#release();
-        };
-        const fail = (error: unknown): void => {
-          reject(error);
-          done();
-        };
-        const reply = (frame: Reply): void => {
-          resolve(read(frame));
-          done();
-        };
-        this.#requestCount += 1;
-        this.#requestBytes += bytes;
-        this.#receivers.set(id, { reply, fail });
-        try {
-          send(id);
-        } catch (error) {
-          fail(error);
-        }
-      };
-      const run = (): void => (this.#error ? reject(this.#error) : start());
-      if (this.#held.size === 0 && this.#hasRoom) run();
-      else this.#held.add(run);
-    });
-  }
-
-  get #hasRoom(): boolean {
-    return (
-      !!this.#error || (this.#requestCount < limits.requestsPerLink / 2 && this.#requestBytes < limits.appendBytes / 4)
+  #sendAppend(request: AppendRequest, resolve: (head: Head) => void, reject: (error: unknown) => void): void {
+    const { generation, json, parts } = request;
+    this.#requests.add(
+      json.length,
+      (id) => this.#channel.send({ kind: "append", id, request }, json.length),
+      (frame) => {
+        if (frame.kind !== "appended" || (frame.digests?.length ?? 1) !== (parts?.length ?? 1)) throw unexpected(frame);
+        resolve({ generation, seq: frame.seq, digest: frame.digest, digests: frame.digests });
+      },
+      reject,
     );
   }
 
-  #release(): void {
-    if (this.#held.size === 0) return;
-    for (const run of this.#held) {
-      if (!this.#hasRoom) return;
-      this.#held.delete(run);
-      run();
-    }
+  #request<T>(bytes: number, send: (id: number) => void, read: (frame: Reply) => T): Promise<T> {
+    this.#joiner.flush();
+    return new Promise((resolve, reject) => this.#requests.add(bytes, send, (frame) => resolve(read(frame)), reject));
   }
 
   #end(cause: AfterseqError): void {
     const final = ["unreachable", "unauthorized", "incompatible", "closed"].includes(cause.code);
     const error = final ? cause : new AfterseqError("unreachable", `The link was dropped. ${cause.message}`, { cause });
     this.#error = error;
+    this.#requests.end(error);
     this.closed.emit(error);
     for (const receiver of this.#receivers.values()) receiver.fail(error);
-    this.#release();
   }
 }

@@ -106,7 +106,7 @@ export class Peer implements Entry {
     const known = [...this.sessions.values()].filter(({ state }) => state.listed).map(({ state }) => state.row);
     const asked = ++this.listsAsked;
     this.#unwatch?.();
-    this.#unwatch = this.#link?.watch((update) => this.#receive(update, asked), known);
+    this.#unwatch = this.#link?.watch((update) => this.#receive(update, asked), { known });
   }
 
   /** The session at `row`'s address, made if it is new. */

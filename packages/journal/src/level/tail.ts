@@ -1,5 +1,5 @@
-import { type Block, limits, looseBlock, pageOf, reseal } from "#core";
-import { blockOf, countOf, grouped, isRun } from "../pieces.ts";
+import { type Block, limits } from "#core";
+import { blockOf, countOf, grouped, isRun, sealRuns } from "../pieces.ts";
 import type { Piece } from "../store.ts";
 
 /** One generation's records since the last checkpoint. */
@@ -31,7 +31,7 @@ export class Tail {
     const rest = Array.isArray(last) && groups.length > 1 ? last : [];
     for (const group of groups) {
       if (group === rest) break;
-      if (Array.isArray(group)) pieces.push(...reseal(pageOf(group[0].start, [looseBlock(group)])));
+      if (Array.isArray(group)) pieces.push(...sealRuns(group));
       else pieces.push(group);
     }
     this.#pieces = pieces;

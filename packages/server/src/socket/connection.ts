@@ -126,8 +126,8 @@ export class Connection {
         case "append": {
           const request = parse(AppendRequest, frame.request, "append");
           this.#answer(id, request.json.length, async () => {
-            const { seq, digest } = await source.append(request);
-            channel.send({ kind: "appended", id, seq, digest });
+            const { seq, digest, digests } = await source.append(request);
+            channel.send({ kind: "appended", id, seq, digest, digests: digests && [...digests] });
           });
           return;
         }

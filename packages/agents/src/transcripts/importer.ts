@@ -53,21 +53,44 @@ export async function importTranscripts(
     else if (file.found !== "beside") passedOver.push(identified);
   }
   const chats = groupChats(transcripts);
-  const sizeOf = (some: TranscriptFile[]): number => some.reduce((sum, { size }) => sum + size, 0);
   const totalBytes = sizeOf(chats.flat());
   const roots = options.followed?.map((path) => resolve(path)) ?? [];
   const importer = new Importer(host, options.bookmarks, 1);
   let doneBytes = 0;
-  for (const chat of chats) {
+  const importChat = async (chat: Chat): Promise<ImportResult[]> => {
     const followed = chat.some(({ path }) => roots.some((root) => isWithin(path, root)));
     const restores = !followed || (restore === true && chat.some(({ found }) => found === "named"));
     const progress = (bytes: number): void =>
       onProgress?.({ file: chat[0].path, bytes: doneBytes + bytes, totalBytes });
-    (await importer.import(chat, { followed, restores, signal, progress })).results.forEach(report);
-    doneBytes += sizeOf(chat);
+    return (await importer.import(chat, { followed, restores, signal, progress })).results;
+  };
+  for (const round of roundsOf(chats)) {
+    signal?.throwIfAborted();
+    const imports = round.map(importChat);
+    // Nothing is left running when one fails.
+    await Promise.allSettled(imports);
+    for (const imported of imports) (await imported).forEach(report);
+    doneBytes += sizeOf(round.flat());
   }
   passedOver.forEach(report);
   return results;
+}
+
+const sizeOf = (files: TranscriptFile[]): number => files.reduce((sum, { size }) => sum + size, 0);
+
+const roundLimits = { chats: 32, bytes: 8 * 1024 * 1024 };
+
+/** Small chats are imported side by side, so that they share syncs. Forks and exports look for earlier ones, and wait. */
+function roundsOf(chats: Chat[]): Chat[][] {
+  const rounds: Chat[][] = [];
+  for (const chat of chats) {
+    const last = rounds.at(-1);
+    const waits = chat[0].source === "export" || chat[0].metadata.lineage !== undefined;
+    const fits = last && last.length < roundLimits.chats && sizeOf([...last, chat].flat()) <= roundLimits.bytes;
+    if (fits && !waits) last.push(chat);
+    else rounds.push([chat]);
+  }
+  return rounds;
 }
 
 interface ChatOptions extends Pick<Run, "followed" | "signal" | "progress"> {
@@ -83,7 +106,7 @@ const goneNotes: Partial<Record<Verdict["kind"], string>> = {
 /** How long another import must have left a session alone before this one goes on. */
 const yieldMs = 100;
 
-/** Imports one chat at a time, and decides where each goes, if anywhere. */
+/** Decides where each chat goes, if anywhere, and imports it. */
 export class Importer {
   readonly #host: Host;
   readonly #bookmarks: Bookmarks;

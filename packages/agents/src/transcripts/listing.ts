@@ -8,6 +8,7 @@ export class Listing {
   readonly #host: Host;
   readonly #rows = new Map<string, Row[]>();
   #listedAt = 0;
+  #listing: Promise<void> | undefined;
 
   constructor(host: Host) {
     this.#host = host;
@@ -16,13 +17,22 @@ export class Listing {
   /** The sessions that had `value` among their values for `key` when `files` were found, or later. */
   async find(key: (typeof keys)[number], value: string | undefined, files: readonly FoundFile[]): Promise<Row[]> {
     if (files.some(({ foundAt }) => foundAt >= this.#listedAt)) {
-      const listedAt = performance.now();
+      this.#listedAt = performance.now();
+      this.#listing = this.#list();
+    }
+    await this.#listing;
+    return this.#rows.get(`${key} ${value}`) ?? [];
+  }
+
+  async #list(): Promise<void> {
+    try {
       const rows = await this.#host.call("list", {});
       this.#rows.clear();
       for (const row of rows) if (row.address === row.id) this.add(row);
-      this.#listedAt = listedAt;
+    } catch (error) {
+      this.#listedAt = 0;
+      throw error;
     }
-    return this.#rows.get(`${key} ${value}`) ?? [];
   }
 
   add(row: Row): void {

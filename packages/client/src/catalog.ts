@@ -52,12 +52,16 @@ export class Catalog {
     this.runtime = runtime;
     this.mirror = mirror;
     this.store = new CopyStore(location, runtime, readOnly, !mirror);
-    this.budget = new Budget(bounds, (reopened) => {
-      for (const session of this.sessions()) {
-        if (reopened) session.copy.full = false;
-        session.reweigh();
-      }
-    });
+    this.budget = new Budget(
+      bounds,
+      (diskBytes) => this.store.roomWithin(diskBytes),
+      (reopened) => {
+        for (const session of this.sessions()) {
+          if (reopened) session.copy.full = false;
+          session.reweigh();
+        }
+      },
+    );
     this.rows = new RowList(runtime, (address) => this.#rowsAt(address));
     this.views = new Views(this);
     this.outbox = new Outbox(this);

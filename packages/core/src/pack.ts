@@ -6,9 +6,15 @@ import { checkPackedShape } from "./shape.ts";
 // No shared structures: each packed value describes its own, and so can be read alone.
 const packr = new Packr({ useRecords: true, structuredClone: false, useToJSON: false, int64AsType: "number" });
 
+const keptBufferBytes = 4 * 1024 * 1024;
+
 /** The result is a view on a shared buffer: copy it before keeping it. */
 export function pack(value: unknown): Uint8Array {
-  return packr.pack(value);
+  const bytes = packr.pack(value);
+  // msgpackr would go on using a buffer of the biggest size that it ever needed.
+  if (bytes.buffer.byteLength > keptBufferBytes)
+    packr.useBuffer(globalThis.Buffer?.alloc(8192) ?? new Uint8Array(8192));
+  return bytes;
 }
 
 export function unpack(bytes: Uint8Array, maxObjects = limits.inputObjects + limits.blockRecords): unknown {

@@ -33,11 +33,17 @@ export class Budget {
   horizon = Number.NEGATIVE_INFINITY;
   readonly #counted = new Map<Tenant, { bytes: number; kept: boolean }>();
   readonly #horizonMoved: (reopened: boolean) => void;
+  readonly #roomWithin: (diskBytes: number) => number;
   #evicting = false;
 
-  constructor(bounds: Partial<Bounds>, horizonMoved: (reopened: boolean) => void) {
+  constructor(
+    bounds: Partial<Bounds>,
+    roomWithin: (diskBytes: number) => number,
+    horizonMoved: (reopened: boolean) => void,
+  ) {
     const { copyBytes = limits.copyBytes, copiesBytes = limits.copiesBytes, keptBytes = limits.keptBytes } = bounds;
     this.bounds = { copyBytes: Math.min(copyBytes, copiesBytes), copiesBytes, keptBytes };
+    this.#roomWithin = roomWithin;
     this.#horizonMoved = horizonMoved;
   }
 
@@ -59,7 +65,7 @@ export class Budget {
 
   /** Evicts if the copies are over their bound, and lets older sessions back in if they are well under it. */
   enforce(): void {
-    const { copiesBytes } = this.bounds;
+    const copiesBytes = this.#roomWithin(this.bounds.copiesBytes);
     if (this.#evicting) return;
     const before = this.horizon;
     if (this.bytes > copiesBytes) this.#evict(copiesBytes * evictTo);
@@ -68,7 +74,8 @@ export class Budget {
 
   /** Says that the user or a tombstone has made room. */
   freed(): void {
-    if (this.horizon === Number.NEGATIVE_INFINITY || this.bytes >= this.bounds.copiesBytes * reopenAt) return;
+    if (this.horizon === Number.NEGATIVE_INFINITY || this.bytes >= this.#roomWithin(this.bounds.copiesBytes) * reopenAt)
+      return;
     this.horizon = Number.NEGATIVE_INFINITY;
     this.#horizonMoved(true);
   }

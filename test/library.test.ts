@@ -84,3 +84,19 @@ test("an event is stored as it was when it was appended, and a remove keeps its 
   const [before] = await Promise.all([session.append(notes(1)), session.remove()]);
   expect(before.seq).toBe(4);
 });
+
+test("a huge append keeps its place among others, and lets timers run while it is sealed", async () => {
+  const journal = closing(await openJournal({ path: scratch() }));
+  const session = await journal.create();
+  const appends = Promise.all([
+    session.append(notes(1)),
+    session.append(notes(150_000, 2)),
+    session.append(notes(1, 150_002)),
+  ]);
+  let ticks = 0;
+  const timer = setInterval(() => ticks++, 0);
+  expect((await appends).map(({ seq }) => seq)).toEqual([1, 150_001, 150_002]);
+  clearInterval(timer);
+  expect(ticks).toBeGreaterThan(15);
+  expect(await journal.verify()).toMatchObject({ records: 150_002, damage: [] });
+});

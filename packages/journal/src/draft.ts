@@ -88,8 +88,8 @@ export class Draft {
     this.bury(id, row.generation, { kind: "moved", hostId: row.arrivingFrom, moves: (row.moves ?? 1) - 1 });
   }
 
-  /** With `claim`, only for the holder of that lease. */
-  append(request: AppendRequest, events: SessionEvent[], claim?: Claim): Head {
+  /** With `claim`, only for the holder of that lease. `sealed` are its blocks, if they were made ahead for this draft. */
+  append(request: AppendRequest, events: SessionEvent[], claim?: Claim, sealed?: Block[]): Head {
     const { address: id, generation, key, ifCursor } = request;
     const before = this.fenced(id, generation);
     if (claim && !holds(before, claim)) {
@@ -110,7 +110,7 @@ export class Draft {
     checkNotFrozen(before);
     if (events.length === 0) return start;
 
-    const { pieces, digests } = piecesOf(start, request, events, this.now);
+    const { pieces, digests } = sealed ? { pieces: sealed } : piecesOf(start, request, events, this.now);
     const head = pieces.at(-1)?.end ?? start;
     const change = this.#appendTo(before);
     let index = 0;

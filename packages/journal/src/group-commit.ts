@@ -8,6 +8,8 @@ export interface Intent<T> {
   /** The idempotency key that it looks up. */
   receipt?: ReceiptKey | undefined;
   bytes: number;
+  /** Slow work that `decide` would otherwise do in one go. A write that has this gets a commit to itself. */
+  prepare?: ((draft: Draft) => Promise<void>) | undefined;
   /** Runs in its turn, and again if another journal got there first. Throwing refuses this write alone. */
   decide(draft: Draft): T;
 }
@@ -85,8 +87,12 @@ export class GroupCommit {
     while (this.#waiting.length > 0) {
       let count = 0;
       let bytes = 0;
-      for (; count < this.#waiting.length && bytes < commitBytes; count++)
-        bytes += this.#waiting[count]?.intent.bytes ?? 0;
+      for (const { intent } of this.#waiting) {
+        if (bytes >= commitBytes || (intent.prepare && count > 0)) break;
+        count += 1;
+        bytes += intent.bytes;
+        if (intent.prepare) break;
+      }
       const group = this.#waiting.splice(0, count);
       try {
         await this.#commit(group);
@@ -103,6 +109,8 @@ export class GroupCommit {
     for (let undecided = group, losses = 0; undecided.length > 0; losses++) {
       await store.ready();
       const draft = await this.#draftFor(undecided, losses);
+      const prepare = undecided[0]?.intent.prepare;
+      if (prepare) await prepare(draft);
       // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
       for (const waiting of undecided) waiting.decide(draft);
       const lost = await this.#land(draft.changes);

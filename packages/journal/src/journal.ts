@@ -4,6 +4,7 @@ import {
   type Attachment,
   type AttachRequest,
   answering,
+  type Block,
   type CallHandlers,
   type CallInput,
   type Cancel,
@@ -25,6 +26,7 @@ import {
   type Snapshot,
   type Source,
   type StoredRow,
+  sleep,
   snapshotOf,
   type WatchHints,
 } from "#core";
@@ -33,6 +35,7 @@ import { Followers } from "./followers.ts";
 import { GroupCommit, type Intent } from "./group-commit.ts";
 import { JournalLeases } from "./leases.ts";
 import { moveSteps } from "./move/steps.ts";
+import { sealInSlices, slicedChars } from "./pieces.ts";
 import { Reader } from "./reader.ts";
 import { RowFeed } from "./row-feed.ts";
 import { type Change, isShared, type SharedStore, type Store, sessionOf } from "./store.ts";
@@ -100,7 +103,21 @@ export class Journal implements Source {
         );
       }
       const receipt = key === undefined ? undefined : { generation, key };
-      return this.#write({ id, receipt, bytes: json.length, decide: (draft) => draft.append(request, events, claim) });
+      const bytes = json.length;
+      if (bytes < slicedChars || parts)
+        return this.#write({ id, receipt, bytes, decide: (draft) => draft.append(request, events, claim) });
+      let sealed: Block[] | undefined;
+      const prepare = async (draft: Draft): Promise<void> => {
+        const row = draft.row(id);
+        sealed = row && (await sealInSlices(headOf(row), request, events, draft.now, () => sleep(this.#runtime, 0)));
+      };
+      return this.#write({
+        id,
+        receipt,
+        bytes,
+        prepare,
+        decide: (draft) => draft.append(request, events, claim, sealed),
+      });
     } catch (error) {
       return Promise.reject(error);
     }

@@ -39,7 +39,7 @@ export function piecesOf(
   { json, times, parts }: AppendRequest,
   events: SessionEvent[],
   at: number,
-): { pieces: Piece[]; digests: number[] | undefined } {
+): { pieces: Piece[]; digests?: number[] | undefined } {
   const joined = parts !== undefined && parts.length > 1;
   const seals = times !== undefined || events.length >= sealedRecords || json.length >= sealedChars;
   const seal = (end?: Cursor): Block[] =>
@@ -48,7 +48,7 @@ export function piecesOf(
       events.map((event, i) => ({ seq: start.seq + i + 1, at: times?.[i] ?? at, event })),
       end,
     );
-  if (seals && !joined) return { pieces: seal(), digests: undefined };
+  if (seals && !joined) return { pieces: seal() };
 
   const digests: number[] | undefined = joined ? [] : undefined;
   let { digest } = start;
@@ -60,6 +60,31 @@ export function piecesOf(
   const end = { generation: start.generation, seq: start.seq + events.length, digest };
   const run = { start, end, at, json, events: events.length >= busyRecords ? events : undefined };
   return { pieces: seals ? seal(end) : [run], digests };
+}
+
+/** An append of this much text is sealed a slice at a time. In one go, it could silence a host until its links died. */
+export const slicedChars = 4 * 1024 * 1024;
+const sliceRecords = 16 * limits.blockRecords;
+
+/** Seals a huge append, and lets other work run between slices. */
+export async function sealInSlices(
+  start: Cursor,
+  { json, times }: AppendRequest,
+  events: SessionEvent[],
+  at: number,
+  pause: () => Promise<void>,
+): Promise<Block[]> {
+  const blocks: Block[] = [];
+  const step = Math.min(sliceRecords, Math.ceil((events.length * slicedChars) / json.length));
+  for (let from = 0; from < events.length; from += step) {
+    await pause();
+    const head = blocks.at(-1)?.end ?? start;
+    const records = events
+      .slice(from, from + step)
+      .map((event, i) => ({ seq: head.seq + i + 1, at: times?.[from + i] ?? at, event }));
+    blocks.push(...sealBlocks(head, records));
+  }
+  return blocks;
 }
 
 /** Compresses consecutive runs. */

@@ -73,6 +73,13 @@ test.each([
   expect((await journal.verify()).damage).toEqual([]);
 });
 
+test("a store that crashed while it was first being made is not called damaged", async () => {
+  const path = scratch();
+  await (await KeyValue.open(await locate(path))).close();
+  truncateSync(fileOf(path, /^MANIFEST/), 0);
+  expect((await closing(await openJournal({ path })).verify()).damage).toEqual([]);
+});
+
 test("a read that meets a table which LevelDB cannot use repairs it and goes on", async () => {
   const path = await written();
   flip(fileOf(path, /\.ldb$/), ({ length }) => length - 1);

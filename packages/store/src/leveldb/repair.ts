@@ -90,7 +90,9 @@ export class Repair {
    */
   async #rebuild({ manifest, tables, logs, lastNumber }: Survey): Promise<void> {
     await this.#replace(repairMarker, Buffer.alloc(0));
-    if (!manifest && tables.length + logs.length > 0) {
+    const logBytes = await Promise.all(logs.map((log) => sizeOf(join(this.#folder, logName(log)))));
+    // A crash while the store was first being made leaves no manifest either, and nothing to lose.
+    if (!manifest && (tables.length > 0 || logBytes.some((bytes) => bytes > 0))) {
       await this.#report("The list of the store's files was damaged, or a file on it was missing. It was made again.");
     }
     const intact: TableSummary[] = [];

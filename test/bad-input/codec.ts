@@ -13,6 +13,7 @@ import {
   formatCursor,
   limits,
   looseBlock,
+  pack,
   parseBlock,
   recordsOf,
   sealBlocks,
@@ -79,6 +80,11 @@ export function testCodec() {
   test("a block owns its memory, so keeping it keeps nothing else and later packing cannot change it", () => {
     const [{ bytes }] = sealBlocks(start, recordsFor([{ type: "note" }]));
     expect(bytes.buffer.byteLength).toBe(bytes.length);
+  });
+
+  test("packing one big value does not leave a big buffer in use for ever", () => {
+    pack("x".repeat(8e6));
+    expect(pack("x").buffer.byteLength).toBeLessThan(1e6);
   });
 
   test("digests and cursors are what they have always been", () => {

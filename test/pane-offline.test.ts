@@ -146,10 +146,15 @@ describe.skipIf(!chromiumPath)("the pane, when something is out of reach", () =>
       };
     },
     "is cleared": () => {},
+    // As on plain HTTP beyond loopback.
+    "cannot be locked": () => {
+      delete Navigator.prototype.locks;
+      delete Navigator.prototype.serviceWorker;
+    },
   };
 
   test.each(Object.keys(faults))("live chat works when IndexedDB %s", async (fault) => {
-    const name = fault.replace(" ", "-");
+    const name = fault.replaceAll(" ", "-");
     const { host } = await startPeer(name);
     await (await host.create({ id: "a", agent: "echo" })).append(notes(2));
     const context = await profile();

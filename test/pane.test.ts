@@ -9,6 +9,8 @@ import { choose, isFresh, openTab, press, recordStates, send, sharedBrowser, sho
 import { notes } from "./support/records.ts";
 import { reply, stageShowcase, startHost, turn, update } from "./support/showcase.ts";
 
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
 describe.skipIf(!chromiumPath)("the pane", () => {
   const profile = sharedBrowser();
   const home = new TestHome();
@@ -42,11 +44,17 @@ describe.skipIf(!chromiumPath)("the pane", () => {
     await shows(page, "answer: main");
     await expect.poll(() => page.title()).not.toMatch(/^\(/);
 
+    const file = { name: "shot.png", mimeType: "image/png", buffer: Buffer.from(pixel, "base64") };
+    await page.setInputFiles("input[type=file]", { ...file, name: "a.zip", mimeType: "application/zip" });
+    await shows(page, "a.zip is not a PNG");
+    await page.setInputFiles("input[type=file]", file);
+    await page.getByRole("img", { name: "shot.png" }).waitFor();
     await send(page, "next");
     await shows(page, "Queued until this turn ends");
     await press(page, "Stop");
     await shows(page, /^Stopped/);
     await shows(page, "echo: next");
+    expect(await page.getAttribute(".prompt img", "src")).toBe(`data:image/png;base64,${pixel}`);
 
     await choose(page, "Chat menu", "Rename");
     await page.waitForSelector("input[name=title]:focus");
@@ -151,7 +159,6 @@ describe.skipIf(!chromiumPath)("the pane", () => {
       `\`\`\`html\n${html}\n\`\`\``,
       `![vector](data:image/svg+xml;base64,${btoa(`<svg><image href="${bait}"/></svg>`)})`,
     ];
-    const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
     await session.append([
       ...turn("1", html, reply(`${">".repeat(20_000)} deep`)),
       ...turn("2", "slow", reply(`${"*a _b [c".repeat(5000)} end`)),

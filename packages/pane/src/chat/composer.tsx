@@ -1,11 +1,12 @@
 import { type Row, systemRuntime } from "afterseq/client";
-import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import { Icon } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction } from "../state/action.ts";
 import type { Draft } from "../state/draft.ts";
 import { usePane } from "../state/pane.ts";
 import type { ReadingSnapshot } from "../state/reading.ts";
+import { AttachButton, type Attachment, Attachments, blockOf, readAttachment } from "./attachments.tsx";
 
 interface ComposerProps {
   row: Row;
@@ -20,10 +21,12 @@ const touch = matchMedia("(pointer: coarse)");
 export function Composer({ row, chat, draft, onSent }: ComposerProps): ReactNode {
   const { mux, tabs } = usePane();
   const field = useRef<HTMLTextAreaElement>(null);
-  /** A send that failed may still have landed, so the same text goes again under the same id. */
-  const attempt = useRef<{ text: string; promptId: string }>(undefined);
-  const [sending, stopping] = [useAction(), useAction()];
+  /** A send that failed may still have landed, so the same prompt goes again under the same id. */
+  const attempt = useRef<{ text: string; images: Attachment[]; promptId: string }>(undefined);
+  const [sending, stopping, attaching] = [useAction(), useAction(), useAction()];
+  const [images, setImages] = useState<Attachment[]>([]);
   const { text } = draft;
+  const ready = !sending.busy && !attaching.busy && (text.trim() !== "" || images.length > 0);
 
   useEffect(() => {
     // Someone who moves through the list by keyboard keeps their place.
@@ -36,15 +39,26 @@ export function Composer({ row, chat, draft, onSent }: ComposerProps): ReactNode
   }, [text]);
 
   function send(): void {
-    if (sending.busy || text.trim() === "") return;
-    if (attempt.current?.text !== text) attempt.current = { text, promptId: systemRuntime.newId() };
+    if (!ready) return;
+    if (attempt.current?.text !== text || attempt.current.images !== images) {
+      attempt.current = { text, images, promptId: systemRuntime.newId() };
+    }
+    const content = [...(text.trim() ? [{ type: "text", text: text.trim() }] : []), ...images.map(blockOf)];
     const options = { promptId: attempt.current.promptId, cursor: chat.cursor ?? row.cursor };
     void sending.run(async () => {
-      await tabs.deliver({ kind: "prompt", row, content: [{ type: "text", text: text.trim() }], options });
+      await tabs.deliver({ kind: "prompt", row, content, options });
       // Only now is it safe to let go of. What was typed meanwhile stays.
       attempt.current = undefined;
       draft.change((now) => (now.startsWith(text) ? now.slice(text.length) : now));
+      setImages((now) => now.filter((image) => !images.includes(image)));
       onSent();
+    });
+  }
+
+  function attach(files: File[]): void {
+    void attaching.run(async () => {
+      const read = await Promise.all(files.map(readAttachment));
+      setImages((now) => [...now, ...read]);
     });
   }
 
@@ -57,11 +71,13 @@ export function Composer({ row, chat, draft, onSent }: ComposerProps): ReactNode
 
   const { promptId } = row;
   const offline = chat.freshness === "stale";
-  const hint = offline ? "Queue a message for when it is back" : promptId ? "Queue a message" : `Message ${row.agent}`;
+  const hint = offline ? "Queue a message for later" : promptId ? "Queue a message" : `Message ${row.agent}`;
   return (
     <>
-      <Problem text={sending.error ? `Not sent. ${sending.error}` : stopping.error} />
+      <Problem text={sending.error ? `Not sent. ${sending.error}` : (attaching.error ?? stopping.error)} />
+      <Attachments list={images} onRemove={(image) => setImages(images.filter((each) => each !== image))} />
       <div className="composer">
+        <AttachButton onFiles={attach} />
         <textarea
           ref={field}
           rows={1}
@@ -70,6 +86,8 @@ export function Composer({ row, chat, draft, onSent }: ComposerProps): ReactNode
           value={text}
           onChange={({ target }) => draft.change(() => target.value)}
           onKeyDown={onKeyDown}
+          // Text that is copied from a spreadsheet comes with a picture of itself, which is not wanted.
+          onPaste={({ clipboardData }) => clipboardData.getData("text") || attach([...clipboardData.files])}
         />
         {promptId !== null && !offline && (
           <button
@@ -83,13 +101,7 @@ export function Composer({ row, chat, draft, onSent }: ComposerProps): ReactNode
             <Icon name="stop" />
           </button>
         )}
-        <button
-          type="button"
-          className="round"
-          aria-label="Send"
-          disabled={sending.busy || text.trim() === ""}
-          onClick={send}
-        >
+        <button type="button" className="round" aria-label="Send" disabled={!ready} onClick={send}>
           <Icon name="up" />
         </button>
       </div>

@@ -74,6 +74,7 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
 
   useLayoutEffect(() => list.scrollToEnd(), [list, sent]);
 
+  const drawn = list.getVirtualItems();
   const nearStart = (list.scrollOffset ?? 0) < olderPx;
   const sought = seq !== undefined && seq < firstSeq ? seq : undefined;
   useEffect(() => {
@@ -100,7 +101,7 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
       <section ref={scroller} className="timeline" aria-label="Messages" tabIndex={0}>
         <div ref={list.containerRef} className="lines">
           <p className="timeline-start">{describeStart(chat)}</p>
-          {list.getVirtualItems().map(({ index, key }) => {
+          {drawn.map(({ index, key }) => {
             const line = lines[index];
             if (!line) return null;
             const nested = line.kind === "item" && line.item.subagent !== undefined;

@@ -22,6 +22,7 @@ const paths = {
   fork: "M7 4v16M17 4v3c0 5-10 3-10 9M14 6l3-3 3 3",
   globe: `${ring}M3 12h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18`,
 
+  image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 4M15.5 9v.01",
   import: "M12 4v11M7.5 10.5L12 15l4.5-4.5M5 20h14",
   keys: "M3 6h18v12H3zM7 10v.01M12 10v.01M17 10v.01M8 14.5h8",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",

@@ -1,4 +1,5 @@
 import {
+  isObject,
   limits,
   type MessageItem,
   type SessionRecord,
@@ -23,6 +24,21 @@ export interface ReadingSnapshot extends Omit<ViewSnapshot, "records"> {
 const sliceMs = 6;
 /** A transcript starts anew once it is this many records longer than its view's window. */
 const surplusRecords = 50_000;
+
+/** About as many items as fill a screen, and how long they have it to themselves before the rest is folded. */
+const screenItems = 24;
+const firstPaintMs = 150;
+
+/** Where to start folding so as to fill the screen. A chunk mostly joins the item before it, and so does not count. */
+function startOfLastScreen(records: readonly SessionRecord[]): SessionRecord | undefined {
+  let items = 0;
+  const start = records.findLast(({ event: { update } }, index) => {
+    const kind = isObject(update) ? update.sessionUpdate : undefined;
+    if (typeof kind !== "string" || !/_(chunk|update)$/.test(kind)) items += 1;
+    return items >= screenItems || records.length - index >= 2 * limits.windowRecords;
+  });
+  return start ?? records[0];
+}
 
 /** A transcript, and how far into a view's records it has come. */
 class Fold {
@@ -70,6 +86,7 @@ export class Reading {
   #refold: Fold | undefined;
   #run = 0;
   #frame: number | undefined;
+  #painting: ReturnType<typeof setTimeout> | undefined;
   #loadingOlder = false;
   #closed = false;
 
@@ -129,12 +146,18 @@ export class Reading {
     } else {
       this.#run += 1;
       this.#refold = undefined;
-      this.#fold = new Fold(records.at(-2 * limits.windowRecords) ?? records[0]);
+      this.#fold = new Fold(startOfLastScreen(records));
       this.#fold.advance(records, Infinity);
+      clearTimeout(this.#painting);
+      this.#painting = setTimeout(() => {
+        this.#painting = undefined;
+        this.#schedule();
+      }, firstPaintMs);
     }
     const surplus = (records[0]?.seq ?? 0) - this.#fold.firstSeq;
     if (!this.#refold?.goesOnIn(records)) this.#refold = undefined;
-    if (!this.#loadingOlder && (surplus < 0 || surplus > surplusRecords)) this.#refold ??= new Fold(records[0]);
+    const settled = !this.#loadingOlder && this.#painting === undefined;
+    if (settled && (surplus < 0 || surplus > surplusRecords)) this.#refold ??= new Fold(records[0]);
     if (this.#refold?.advance(records, deadline)) [this.#fold, this.#refold] = [this.#refold, undefined];
     if (!current || this.#refold) this.#schedule();
 

@@ -1,10 +1,13 @@
 import "./styles/base.css";
 import "./styles/controls.css";
+import "./styles/dialog.css";
 import "./styles/list.css";
 import "./styles/chat.css";
+import "./styles/dock.css";
 import "./styles/entries.css";
 import "./styles/text.css";
 import "./styles/screens.css";
+import "./styles/usage.css";
 import { messageOf } from "afterseq/client";
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";

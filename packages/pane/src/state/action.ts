@@ -3,7 +3,7 @@ import { useEffect, useState } from "react";
 import { usePane } from "./pane.ts";
 import { useValue } from "./value.ts";
 
-export interface Action {
+interface Action {
   busy: boolean;
   /** Why the last run failed. */
   error: string | undefined;

@@ -5,7 +5,7 @@ import { Value } from "./value.ts";
 type Grant = CallOutput<"grant">;
 
 /** What the daemon says of itself. It is remembered, so that the pane looks the same with the daemon gone. */
-export interface DaemonFacts {
+interface DaemonFacts {
   /** Null until the daemon has said. */
   grant: Grant | null;
   peers: readonly PeerStatus[];

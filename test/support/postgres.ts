@@ -21,18 +21,29 @@ const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 export class TestPostgres {
   readonly folder = mkdtempSync(join(tmpdir(), "afterseq-pg-"));
   readonly data = join(this.folder, "data");
-  readonly socket = join(this.folder, ".s.PGSQL.5432");
+  readonly socket: string;
+  readonly port: number;
   readonly #spawning = { ...user, cwd: this.folder, env: { PATH: process.env.PATH, LC_ALL: "C" } };
   #server: { child: ReturnType<typeof spawn>; ended: Promise<unknown> } | undefined;
   #databases = 0;
 
-  private constructor() {
+  private constructor(port = 5432) {
+    this.port = port;
+    this.socket = join(this.folder, `.s.PGSQL.${port}`);
     if (user) chownSync(this.folder, user.uid, user.gid);
   }
 
   /** `settings` are lines of postgresql.conf. */
-  static async create(...settings: string[]) {
-    const server = new TestPostgres();
+  static create(...settings: string[]) {
+    return TestPostgres.#create(new TestPostgres(), settings);
+  }
+
+  /** One that also listens on a loopback port. */
+  static onPort(port: number, ...settings: string[]) {
+    return TestPostgres.#create(new TestPostgres(port), ["listen_addresses = '127.0.0.1'", ...settings]);
+  }
+
+  static async #create(server: TestPostgres, settings: string[]) {
     await server.#run("initdb", "-D", server.data, "-U", "afterseq", "-E", "UTF8", "-A", "trust", "--no-sync");
     server.configure("listen_addresses = ''", "dynamic_shared_memory_type = mmap", ...settings);
     await server.start();
@@ -52,7 +63,7 @@ export class TestPostgres {
   }
 
   url(database: string) {
-    return `postgres://afterseq@${encodeURIComponent(this.folder)}:5432/${database}`;
+    return `postgres://afterseq@${encodeURIComponent(this.folder)}:${this.port}/${database}`;
   }
 
   /** Makes an empty database, and gives its name. */
@@ -73,7 +84,11 @@ export class TestPostgres {
   }
 
   async start() {
-    const child = spawn(this.#tool("postgres"), ["-D", this.data, "-k", this.folder, "-p", "5432"], this.#spawning);
+    const child = spawn(
+      this.#tool("postgres"),
+      ["-D", this.data, "-k", this.folder, "-p", `${this.port}`],
+      this.#spawning,
+    );
     let log = "";
     child.stderr.on("data", (text) => {
       log = (log + text).slice(-4000);

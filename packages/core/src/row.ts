@@ -67,7 +67,7 @@ export const Rescue = v.object({
   /** The address that it was a copy of. */
   from: v.string(),
   /** `unconfirmed` is a copy set aside while its host is out of reach; the host's verdict will settle it. */
-  reason: v.picklist(["diverged", "unknown", "damaged", "peer_removed", "unconfirmed"]),
+  reason: v.picklist(["diverged", "unknown", "damaged", "moved", "peer_removed", "unconfirmed"]),
   at: Finite,
   firstSeq: Count,
 });

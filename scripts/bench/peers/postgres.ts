@@ -1,6 +1,6 @@
 import pg from "pg";
 import { TestPostgres } from "../../../test/support/postgres.ts";
-import type { Contender } from "./contender.ts";
+import { type Contender, freePort } from "./contender.ts";
 
 const insert = {
   name: "insert",
@@ -9,10 +9,9 @@ const insert = {
 
 /** A row for each event. The appends that wait for one statement go together in the next. */
 export async function startPostgres(): Promise<Contender> {
-  const database = await TestPostgres.start({ durable: true, settings: { max_connections: 200 } });
+  const database = await TestPostgres.onPort(await freePort(), "max_connections = 200");
   const open = async (port) => {
-    const url = Object.assign(new URL(database.url), { port });
-    const client = new pg.Client({ connectionString: url.href });
+    const client = new pg.Client({ host: "127.0.0.1", port, user: "afterseq", database: "postgres" });
     await client.connect();
     return client;
   };

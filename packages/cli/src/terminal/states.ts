@@ -29,6 +29,7 @@ export const rescueWords: Record<Rescue["reason"], string> = {
   diverged: "its host has another history now",
   unknown: "its host has no trace of it",
   damaged: "its host's records are damaged",
+  moved: "it moved to a host that is not known here",
   peer_removed: "its peer was removed",
   unconfirmed: "its host has yet to say what became of it",
 };

@@ -23,7 +23,7 @@ export class Moves {
     const { cursor, row } = from.state;
     if (!peer || another) {
       // It cannot stay in the way of a new session at its old address.
-      if (cursor && cursor.generation !== row.generation) this.#giveUp(from, "unknown");
+      if (cursor && cursor.generation !== row.generation) this.#giveUp(from, "moved");
       return;
     }
     if (peer.addressOf(from.id) === from.address) {
@@ -85,7 +85,7 @@ export class Moves {
     }
     if (from.state.cursor !== cursor || !from.state.halted) return;
     if (verdict?.kind === "moved") {
-      if (visited.includes(verdict.hostId)) this.#giveUp(from, "unknown");
+      if (visited.includes(verdict.hostId)) this.#giveUp(from, "moved");
       else this.follow(from, verdict.hostId, visited);
     } else if (!verdict && peer.addressOf(from.id) === from.address) {
       from.retry();

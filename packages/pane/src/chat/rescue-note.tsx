@@ -10,6 +10,7 @@ const causes: Record<Rescue["reason"], string> = {
   diverged: "was restored",
   unknown: "was rebuilt or restored",
   damaged: "has damage on its disk",
+  moved: "handed this chat to a host that is not known here",
   peer_removed: "was removed as a peer",
   unconfirmed: "may have been restored",
 };

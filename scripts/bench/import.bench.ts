@@ -6,6 +6,7 @@ import { execFile } from "node:child_process";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { daemonEnvironment } from "../../packages/cli/src/home/launch.ts";
 import { TestHome } from "../../test/support/cli.ts";
 import { figure, printTable, timeMs } from "./measure.ts";
 import { shapes, writeGiantLine, writeTranscript } from "./transcripts.ts";
@@ -22,7 +23,8 @@ process.on("exit", () => {
   const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "utf8") : "";
   console.error("used", /VmHWM:\\s*(\\d+)/.exec(status)?.[1] ?? maxRSS, userCPUTime + systemCPUTime);
 });`;
-const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reporter)}` };
+// The daemon runs in the foreground here, with the environment that it gets when a command starts it.
+const env = { ...daemonEnvironment, NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reporter)}` };
 const usedBy = (stderr: string) => {
   const [, kib, micros] = /used (\d+) (\d+)/.exec(stderr);
   return { mb: (Number(kib) * 1024) / 1e6, cpuS: Number(micros) / 1e6 };

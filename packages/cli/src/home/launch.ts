@@ -6,6 +6,9 @@ import { AfterseqError, Failure } from "#core";
 import type { Home } from "./home.ts";
 import { openSocket } from "./socket.ts";
 
+/** Without this, glibc keeps the big buffers that a daemon frees. It cannot be set from inside the process. */
+export const daemonEnvironment = { MALLOC_MMAP_THRESHOLD_: "1048576" };
+
 /** The build of every command. The other builds are beside it. */
 export const binPath = (): string => fileURLToPath(new URL("afterseq.js", import.meta.url));
 
@@ -36,6 +39,7 @@ async function launch(home: Home): Promise<Failure | undefined> {
   const child = spawn(process.execPath, [binPath(), "--home", home.folder, "serve", "--background"], {
     cwd: home.folder,
     detached: true,
+    env: { ...daemonEnvironment, ...process.env },
     stdio: ["ignore", log, log, "ipc"],
   });
   closeSync(log);

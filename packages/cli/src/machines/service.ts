@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { AfterseqError, checksum } from "#core";
 import type { Home } from "../home/home.ts";
+import { daemonEnvironment } from "../home/launch.ts";
 
 type Step = readonly [string, ...string[]];
 
@@ -44,6 +45,7 @@ Description=afterseq daemon
 [Service]
 ExecStart=${[program, ...args.map((arg) => arg.replaceAll("$", "$$$$"))].map(quote).join(" ")}
 Environment=${quote(`PATH=${searchPath}`)}
+Environment=MALLOC_MMAP_THRESHOLD_=${daemonEnvironment.MALLOC_MMAP_THRESHOLD_}
 Restart=on-failure
 RestartSec=2
 KillMode=mixed

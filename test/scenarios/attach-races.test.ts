@@ -365,3 +365,18 @@ test("a chat that was fetched ahead while its row named another generation is no
   await host.release();
   expect(textsOf((await stage.run(mux.snapshot("vm/a"))).records)).toEqual(texts("new", 2));
 });
+
+test("a copy whose two hosts each say that it moved to the other is rescued, and not sent to and fro", async () => {
+  const stage = new Stage();
+  const hosts = [await stage.host(), await stage.host()];
+  await hosts[0].create("a", said("old", 3));
+  const mux = await stage.mux({ one: hosts[0], two: hosts[1] });
+  const ids = await stage.run(Promise.all(hosts.map(({ journal }) => journal.call("meta", {}))));
+  hosts.forEach((host, i) => {
+    const verdict = { kind: "verdict", verdict: { kind: "moved", hostId: ids[1 - i].hostId, moves: i + 1 } };
+    host.source = wrapSource(host.source, { attach: () => ({ pull: async () => verdict, close() {} }) });
+  });
+  await hosts[0].remove("a");
+  expect(mux.rows().getSnapshot()).toMatchObject([{ lastSeq: 3, rescued: { reason: "moved" } }]);
+  expect(hosts[1].received.filter(({ kind }) => kind === "attach")).toHaveLength(1);
+});

@@ -1,3 +1,4 @@
+import "./small-limits.ts";
 import { expect, test } from "vitest";
 import { actions } from "./actions.ts";
 import { simulate } from "./simulation.ts";

@@ -8,13 +8,28 @@ export class Moves {
   /** The journal beside this mux. A session that moves there needs no copy. */
   ownHostId: string | null = null;
   readonly #mux: Catalog;
+  /** The last move that each copy has followed. A copy keeps its `history` as it goes. */
+  readonly #followed = new WeakMap<object, number>();
 
   constructor(mux: Catalog) {
     this.#mux = mux;
   }
 
-  /** Acts on a `moved` verdict, if exactly one peer is that host. Until then the copy stays where it is, stale. */
-  follow(from: PeerSession, hostId: string, visited: readonly string[] = []): void {
+  /** Takes a `moved` verdict. `moves` counts the session's moves, that one included. */
+  heard(from: PeerSession, hostId: string, moves: number | undefined): void {
+    const { history } = from;
+    const followed = this.#followed.get(history) ?? -1;
+    // After a restore, each of two hosts can name the other. Only a later move leads anywhere.
+    if (moves !== undefined && moves <= followed) {
+      this.#giveUp(from, "moved");
+      return;
+    }
+    this.#follow(from, hostId);
+    if (moves !== undefined && from.history !== history) this.#followed.set(history, moves);
+  }
+
+  /** Acts on it, if exactly one peer is that host. Until then the copy stays where it is, stale. */
+  #follow(from: PeerSession, hostId: string, visited: readonly string[] = []): void {
     if (hostId === this.ownHostId) {
       from.leave();
       return;
@@ -49,7 +64,7 @@ export class Moves {
   peerLinked({ hostId }: Peer): void {
     for (const session of [...this.#mux.sessions()]) {
       const { halted } = session.state;
-      if (halted?.kind === "moved" && halted.hostId === hostId) this.follow(session, halted.hostId);
+      if (halted?.kind === "moved" && halted.hostId === hostId) this.#follow(session, halted.hostId);
     }
   }
 
@@ -86,7 +101,7 @@ export class Moves {
     if (from.state.cursor !== cursor || !from.state.halted) return;
     if (verdict?.kind === "moved") {
       if (visited.includes(verdict.hostId)) this.#giveUp(from, "moved");
-      else this.follow(from, verdict.hostId, visited);
+      else this.#follow(from, verdict.hostId, visited);
     } else if (!verdict && peer.addressOf(from.id) === from.address) {
       from.retry();
     } else if (!verdict || verdict.kind === "deleted") {

@@ -267,7 +267,7 @@ export class PeerSession implements Chat, Entry, Tenant {
         this.rescue(effect.reason);
         break;
       case "moved":
-        mux.moves.follow(this, effect.hostId);
+        mux.moves.heard(this, effect.hostId, effect.moves);
         break;
       case "timer":
         this.#cancelTimer?.();

@@ -81,7 +81,7 @@ export type SyncEffect =
   | { kind: "keep" }
   | { kind: "purge" }
   | { kind: "rescue"; reason: "diverged" | "unknown" | "damaged" }
-  | { kind: "moved"; hostId: string }
+  | { kind: "moved"; hostId: string; moves: number | undefined }
   /** In place of any earlier timer. */
   | { kind: "timer"; timer: number; delayMs: number };
 
@@ -196,7 +196,7 @@ function takeVerdict(state: SyncState, verdict: Verdict, canRescue: boolean, eff
       effects.push({ kind: "purge" });
       return { ...cleared, gone: generation };
     case "moved":
-      effects.push({ kind: "moved", hostId: verdict.hostId });
+      effects.push({ kind: "moved", hostId: verdict.hostId, moves: verdict.moves });
       return halted;
     case "unknown":
     case "diverged":

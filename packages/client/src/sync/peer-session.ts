@@ -363,7 +363,9 @@ export class PeerSession implements Chat, Entry, Tenant {
     if (halted) {
       const { code, message } = verdictError(this.address, halted);
       const advice =
-        halted.kind === "moved" ? "Add that host as a peer to follow it." : `Its copy stays, since ${room} is used up.`;
+        halted.kind === "moved" && this.canRescue
+          ? "Add that host as a peer to follow it."
+          : `Its copy stays, since ${room} is used up.`;
       return { code, message: `${message} ${advice}` };
     }
     if (this.copy.pinned && this.copy.full)

@@ -113,7 +113,7 @@ export class PeerSession implements Chat, Entry, Tenant {
       pinned: this.copy.pinned || (mux.mirror && row.pinned),
       rescued: mux.mirror ? row.rescued : null,
       outbox: [...(mux.mirror ? row.outbox : []), ...mux.outbox.summaries(address)],
-      error: this.#problem() ?? row.error,
+      error: (mux.mirror ? state.row.error : null) ?? this.#problem() ?? row.error,
     };
   }
 

@@ -16,9 +16,12 @@ async function smallMount(folder: string) {
     kind: "rounds on a small mount",
     wrapper: ["nsenter", `--target=${pid}`, "--user", "--mount", "--preserve-credentials"],
     fill(_: Child, leftBytes: number) {
-      const { bavail, bsize } = statfsSync(inside);
       writeFileSync(join(inside, "filler"), "");
-      execFileSync("fallocate", ["-l", String(bavail * bsize - leftBytes), join(inside, "filler")]);
+      // The host can take some of the space between the two calls.
+      return until("the disk to fill", () => {
+        const { bavail, bsize } = statfsSync(inside);
+        return spawnSync("fallocate", ["-l", String(bavail * bsize - leftBytes), join(inside, "filler")]).status === 0;
+      });
     },
     free: (_: Child) => rmSync(join(inside, "filler")),
     close: () => holder.kill(),
@@ -58,7 +61,7 @@ export async function fullDisk(trial: Trial, rounds: number) {
     for (let round = 0; round < rounds; round++) {
       const restarts = disk !== sizeLimit && round % 3 === 1;
       if (restarts) await host.ask("close").then(() => host.kill());
-      disk.fill(host, restarts ? 0 : 4096 * trial.below(100));
+      await disk.fill(host, restarts ? 0 : 4096 * trial.below(100));
       if (restarts) {
         host = await start();
         trial.count("starts on a full disk");

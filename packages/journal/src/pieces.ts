@@ -28,7 +28,7 @@ export function passesSeal(fromSeq: number, toSeq: number): boolean {
 }
 
 /** An append of this many events, or this much text, is sealed at once. */
-const sealedRecords = limits.blockRecords / 2;
+const sealedRecords = limits.blockRecords / 4;
 const sealedChars = limits.blockRawBytes / 4;
 /** A run of this many events comes from a session that will soon fill a block. */
 const busyRecords = 8;

@@ -9,7 +9,7 @@ interface Waiting {
 type Send = (request: AppendRequest, resolve: Waiting["resolve"], reject: Waiting["reject"]) => void;
 
 /** Small enough that the host works on one while the caller makes the next. */
-const joinedAppends = 128;
+export const joinedAppends = 128;
 const joinedChars = 32 * 1024;
 
 /** Sends a tick's consecutive appends to one session as one, and gives each caller its own cursor. */

@@ -35,7 +35,7 @@ import {
   type WatchHints,
   type Wire,
 } from "#core";
-import { Joiner } from "./joiner.ts";
+import { Joiner, joinedAppends } from "./joiner.ts";
 import { type Receiver, type Reply, Requests, unexpected } from "./requests.ts";
 
 /** One connection to a host, for all its sessions. When it closes, everything on it fails with `unreachable`. */
@@ -201,7 +201,11 @@ export class Link implements Source {
     const { generation, json, parts } = request;
     this.#requests.add(
       json.length,
-      (id) => this.#channel.send({ kind: "append", id, request }, json.length),
+      (id) => {
+        this.#channel.send({ kind: "append", id, request }, json.length);
+        // Now, so that the host works on these while the caller makes more.
+        if (parts && parts.length >= joinedAppends / 2) this.#channel.flush();
+      },
       (frame) => {
         if (frame.kind !== "appended" || (frame.digests?.length ?? 1) !== (parts?.length ?? 1)) throw unexpected(frame);
         resolve({ generation, seq: frame.seq, digest: frame.digest, digests: frame.digests });

@@ -47,6 +47,7 @@ export class LevelJournalStore implements Store {
   #settled: Settled;
   #recent: Recent;
   #cancelUpkeep: Cancel | undefined;
+  #cancelSeal: Cancel | undefined;
   #closed = false;
 
   private constructor(kv: KeyValue, settled: Settled, recent: Recent, runtime: Runtime, tuning: LevelTuning) {
@@ -155,12 +156,11 @@ export class LevelJournalStore implements Store {
       const key = keys.commit(number);
       const ids = new Set(changes.map(sessionOf));
       const value = packEntry(changes, recent.echoes.echo(number, ids));
-      const synced = this.#kv.write([{ type: "put", key, value }]);
-      // Earlier commits are compressed while this one waits for the disk.
-      await Promise.all([synced, Promise.resolve().then(() => recent.seal())]);
+      await this.#kv.write([{ type: "put", key, value }]);
       recent.logged(key, number, value.length, ids);
       for (const change of changes) recent.apply(change);
       if (recent.tombstones.size > 0) this.#scheduleUpkeep();
+      if (recent.hasRipe) this.#scheduleSeal();
     });
   }
 
@@ -245,6 +245,7 @@ export class LevelJournalStore implements Store {
   async #checkpoint(): Promise<void> {
     const [old, settled] = [this.#recent, this.#settled];
     if ((old.isEmpty && !settled.needsWrite) || this.failure) return;
+    old.seal();
     await settled.write(old.lastCommit, old.rows, await checkpointWrites(old, settled));
     // The last commits can still be lost together with this write, so the next one goes on naming their sessions.
     this.#recent = new Recent(old.lastCommit, old.echoes);
@@ -256,6 +257,14 @@ export class LevelJournalStore implements Store {
     // Whatever fails here is done after the next checkpoint.
     const work = (): Promise<void> => this.#kv.flush().then(() => purge(this.#kv, this.#settled));
     this.#background.add(work).catch(() => {});
+  }
+
+  /** After the acknowledgements have gone, so that the writers work while the host compresses. */
+  #scheduleSeal(): void {
+    this.#cancelSeal ??= this.#runtime.after(0, () => {
+      this.#cancelSeal = undefined;
+      this.#recent.seal();
+    });
   }
 
   #scheduleUpkeep(): void {

@@ -31,6 +31,10 @@ export class Recent {
     return this.rows.size === 0 && this.commitKeys.length === 0;
   }
 
+  get hasRipe(): boolean {
+    return this.#ripe.size > 0;
+  }
+
   logged(key: string, number: number, bytes: number, ids: ReadonlySet<string>): void {
     this.commitKeys.push(key);
     this.lastCommit = number;

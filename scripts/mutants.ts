@@ -107,7 +107,8 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   [
     "the commit does not wait for the disk",
     levelStore,
-    'await this.#kv.write([{ type: "put", key, value }]);', 'this.#kv.write([{ type: "put", key, value }]).catch(() => {});',
+    'await this.#kv.write([{ type: "put", key, value }]);',
+    'this.#kv.write([{ type: "put", key, value }]).catch(() => {});',
   ],
   ["a failed write is not looked for", levelStore, "await this.#reload(false);", ""],
   ["writes are not synced", keyValue, "sync: true", "sync: false"],

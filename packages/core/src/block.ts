@@ -86,33 +86,56 @@ export function advance(cursor: Cursor, { at, event }: SessionRecord): Cursor {
   return { generation: cursor.generation, seq: cursor.seq + 1, digest: nextDigest(cursor.digest, at, event) };
 }
 
-function sealOne(start: Cursor, records: readonly SessionRecord[], end = records.reduce(advance, start)): Block {
+/** A block's records, compressed. Where they lie in a history is in the header, which can be added later. */
+export interface Body {
+  readonly count: number;
+  readonly encoding: number;
+  readonly rawBytes: number;
+  readonly bytes: Uint8Array;
+}
+
+type Timed = Pick<SessionRecord, "at" | "event">;
+
+function bodyOf(records: readonly Timed[]): Body {
   const events = records.map(({ event }) => event);
   // Differences between times compress to almost nothing.
-  const body = [[records.map(({ at }, i) => at - (records[i - 1]?.at ?? 0)), events]];
+  const runs = [[records.map(({ at }, i) => at - (records[i - 1]?.at ?? 0)), events]];
   const exact = packsExactly(events);
-  const raw = exact ? pack(body) : toUtf8(JSON.stringify(body));
+  const raw = exact ? pack(runs) : toUtf8(JSON.stringify(runs));
   const encoding = exact ? encodings.deflatedMsgpack : encodings.deflatedJson;
-  return assemble(encoding, start, end, deflate(raw), raw.length);
+  return { count: records.length, encoding, rawBytes: raw.length, bytes: deflate(raw) };
+}
+
+/** Compresses records into as few bodies as the limits allow, each when it is asked for. */
+export function* bodiesOf(records: readonly Timed[]): Generator<Body> {
+  let group: Timed[] = [];
+  let groupWeight = 0;
+  for (const record of records) {
+    const weight = weigh(record.event);
+    if (group.length === limits.blockRecords || (group.length > 0 && groupWeight + weight > limits.blockRawBytes)) {
+      yield bodyOf(group);
+      group = [];
+      groupWeight = 0;
+    }
+    group.push(record);
+    groupWeight += weight;
+  }
+  if (group.length > 0) yield bodyOf(group);
+}
+
+export function placeBody({ encoding, bytes, rawBytes }: Body, start: Cursor, end: Cursor): Block {
+  return assemble(encoding, start, end, bytes, rawBytes);
 }
 
 /** Compresses the records that follow `start` into as few blocks as the limits allow. A known `end` saves work. */
 export function sealBlocks(start: Cursor, records: readonly SessionRecord[], end?: Cursor): Block[] {
   const blocks: Block[] = [];
-  let group: SessionRecord[] = [];
-  let groupWeight = 0;
-  const seal = (groupEnd?: Cursor): void => {
-    if (group.length > 0) blocks.push(sealOne(blocks.at(-1)?.end ?? start, group, groupEnd));
-    group = [];
-    groupWeight = 0;
-  };
-  for (const record of records) {
-    const weight = weigh(record.event);
-    if (group.length === limits.blockRecords || groupWeight + weight > limits.blockRawBytes) seal();
-    group.push(record);
-    groupWeight += weight;
+  for (const body of bodiesOf(records)) {
+    const from = blocks.at(-1)?.end ?? start;
+    const index = from.seq - start.seq;
+    const known = index + body.count === records.length ? end : undefined;
+    blocks.push(placeBody(body, from, known ?? records.slice(index, index + body.count).reduce(advance, from)));
   }
-  seal(end);
   return blocks;
 }
 

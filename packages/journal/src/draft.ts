@@ -1,6 +1,5 @@
 import {
   AfterseqError,
-  type AppendRequest,
   type Birth,
   type Block,
   type Cursor,
@@ -10,12 +9,11 @@ import {
   type Head,
   headOf,
   notFound,
-  type SessionEvent,
   type StoredRow,
   sameCursor,
   type Verdict,
 } from "#core";
-import { piecesOf } from "./pieces.ts";
+import type { Append } from "./append.ts";
 import type { Change, Receipt } from "./store.ts";
 
 export const receiptId = (generation: string, key: string): string => `${generation}/${key}`;
@@ -88,8 +86,9 @@ export class Draft {
     this.bury(id, row.generation, { kind: "moved", hostId: row.arrivingFrom, moves: (row.moves ?? 1) - 1 });
   }
 
-  /** With `claim`, only for the holder of that lease. `sealed` are its blocks, if they were made ahead for this draft. */
-  append(request: AppendRequest, events: SessionEvent[], claim?: Claim, sealed?: Block[]): Head {
+  /** With `claim`, only for the holder of that lease. */
+  append(append: Append, claim?: Claim): Head {
+    const { request, events } = append;
     const { address: id, generation, key, ifCursor } = request;
     const before = this.fenced(id, generation);
     if (claim && !holds(before, claim)) {
@@ -110,11 +109,11 @@ export class Draft {
     checkNotFrozen(before);
     if (events.length === 0) return start;
 
-    const { pieces, digests } = sealed ? { pieces: sealed } : piecesOf(start, request, events, this.now);
+    const { pieces, digests } = append.placeAfter(start);
     const head = pieces.at(-1)?.end ?? start;
     const change = this.#appendTo(before);
     let index = 0;
-    for (const event of events) foldRow(change.row, request.times?.[index++] ?? this.now, event);
+    for (const event of events) foldRow(change.row, append.timeOf(index++), event);
     change.row.digest = head.digest;
     for (const piece of pieces) change.pieces.push(piece);
     if (key !== undefined) {

@@ -8,8 +8,8 @@ export interface Intent<T> {
   /** The idempotency key that it looks up. */
   receipt?: ReceiptKey | undefined;
   bytes: number;
-  /** Slow work that `decide` would otherwise do in one go. A write that has this gets a commit to itself. */
-  prepare?: ((draft: Draft) => Promise<void>) | undefined;
+  /** Slow work that must be done before `decide`, and in its turn, so that later writes do not overtake it. */
+  prepare?: (() => Promise<void>) | undefined;
   /** Runs in its turn, and again if another journal got there first. Throwing refuses this write alone. */
   decide(draft: Draft): T;
 }
@@ -88,10 +88,9 @@ export class GroupCommit {
       let count = 0;
       let bytes = 0;
       for (const { intent } of this.#waiting) {
-        if (bytes >= commitBytes || (intent.prepare && count > 0)) break;
+        if (bytes >= commitBytes) break;
         count += 1;
         bytes += intent.bytes;
-        if (intent.prepare) break;
       }
       const group = this.#waiting.splice(0, count);
       try {
@@ -106,11 +105,10 @@ export class GroupCommit {
 
   async #commit(group: AnyWaiting[]): Promise<void> {
     const store = this.#store;
+    for (const { intent } of group) if (intent.prepare) await intent.prepare();
     for (let undecided = group, losses = 0; undecided.length > 0; losses++) {
       await store.ready();
       const draft = await this.#draftFor(undecided, losses);
-      const prepare = undecided[0]?.intent.prepare;
-      if (prepare) await prepare(draft);
       // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
       for (const waiting of undecided) waiting.decide(draft);
       const lost = await this.#land(draft.changes);

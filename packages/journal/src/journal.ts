@@ -4,11 +4,9 @@ import {
   type Attachment,
   type AttachRequest,
   answering,
-  type Block,
   type CallHandlers,
   type CallInput,
   type Cancel,
-  decodeEvents,
   type Head,
   hasCode,
   headOf,
@@ -30,12 +28,12 @@ import {
   snapshotOf,
   type WatchHints,
 } from "#core";
+import { Append } from "./append.ts";
 import type { Claim, Draft } from "./draft.ts";
 import { Followers } from "./followers.ts";
 import { GroupCommit, type Intent } from "./group-commit.ts";
 import { JournalLeases } from "./leases.ts";
 import { moveSteps } from "./move/steps.ts";
-import { sealInSlices, slicedChars } from "./pieces.ts";
 import { Reader } from "./reader.ts";
 import { RowFeed } from "./row-feed.ts";
 import { type Change, isShared, type SharedStore, type Store, sessionOf } from "./store.ts";
@@ -92,31 +90,16 @@ export class Journal implements Source {
   }
 
   #append(request: AppendRequest, claim: Claim | undefined): Promise<Head> {
-    const { address: id, generation, json, key, times, parts } = request;
+    const { address: id, generation, json, key } = request;
     try {
-      const events = decodeEvents(json);
-      if (times && times.length !== events.length) throw new AfterseqError("invalid", "Give one time for each event.");
-      if (parts && (key !== undefined || times || parts.reduce((sum, count) => sum + count, 0) !== events.length)) {
-        throw new AfterseqError(
-          "invalid",
-          "An append in parts has no key or times, and its parts count all its events.",
-        );
-      }
-      const receipt = key === undefined ? undefined : { generation, key };
-      const bytes = json.length;
-      if (bytes < slicedChars || parts)
-        return this.#write({ id, receipt, bytes, decide: (draft) => draft.append(request, events, claim) });
-      let sealed: Block[] | undefined;
-      const prepare = async (draft: Draft): Promise<void> => {
-        const row = draft.row(id);
-        sealed = row && (await sealInSlices(headOf(row), request, events, draft.now, () => sleep(this.#runtime, 0)));
-      };
+      const append = new Append(request, this.#runtime.now());
+      const { prepare } = append;
       return this.#write({
         id,
-        receipt,
-        bytes,
-        prepare,
-        decide: (draft) => draft.append(request, events, claim, sealed),
+        receipt: key === undefined ? undefined : { generation, key },
+        bytes: json.length,
+        prepare: prepare && (() => prepare(() => sleep(this.#runtime, 0))),
+        decide: (draft) => draft.append(append, claim),
       });
     } catch (error) {
       return Promise.reject(error);
@@ -159,13 +142,14 @@ export class Journal implements Source {
   async #create({ address, createdAt = this.#runtime.now(), json = "[]", ...rest }: CallInput<"create">): Promise<Row> {
     const id = parse(SessionId, address, "session id");
     const birth = { ...rest, id, createdAt, generation: this.#runtime.newId() };
-    const events = decodeEvents(json);
+    const first = new Append({ address: id, generation: birth.generation, json }, this.#runtime.now());
     const decide = (draft: Draft): StoredRow => {
       const { generation } = draft.create(birth);
-      draft.append({ address: id, generation, json }, events);
+      draft.append(first);
       // A copy, since later appends of this commit add to that row.
       return { ...draft.fenced(id, generation) };
     };
+    if (first.prepare) await first.prepare(() => sleep(this.#runtime, 0));
     return this.#present(await this.#write({ id, bytes: json.length, decide }));
   }
 

@@ -1,13 +1,11 @@
 import {
-  type AppendRequest,
   type Block,
   type Cursor,
+  checksum,
   decodeBlock,
   limits,
   looseBlock,
-  nextDigest,
   type Run,
-  type SessionEvent,
   type SessionRecord,
   sameCursor,
   sealBlocks,
@@ -23,68 +21,10 @@ export const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
  */
 export const looseRecords = limits.blockRecords / 2;
 
-export function passesSeal(fromSeq: number, toSeq: number): boolean {
-  return Math.floor(toSeq / looseRecords) > Math.floor(fromSeq / looseRecords);
-}
-
-/** An append of this many events, or this much text, is sealed at once. */
-const sealedRecords = limits.blockRecords / 4;
-const sealedChars = limits.blockRawBytes / 4;
-/** A run of this many events comes from a session that will soon fill a block. */
-const busyRecords = 8;
-
-/** The records of an append that follows `start`, and the digest at the end of each of its parts, if it has several. */
-export function piecesOf(
-  start: Cursor,
-  { json, times, parts }: AppendRequest,
-  events: SessionEvent[],
-  at: number,
-): { pieces: Piece[]; digests?: number[] | undefined } {
-  const joined = parts !== undefined && parts.length > 1;
-  const seals = times !== undefined || events.length >= sealedRecords || json.length >= sealedChars;
-  const seal = (end?: Cursor): Block[] =>
-    sealBlocks(
-      start,
-      events.map((event, i) => ({ seq: start.seq + i + 1, at: times?.[i] ?? at, event })),
-      end,
-    );
-  if (seals && !joined) return { pieces: seal() };
-
-  const digests: number[] | undefined = joined ? [] : undefined;
-  let { digest } = start;
-  let index = 0;
-  for (const count of joined ? parts : [events.length]) {
-    for (const next = index + count; index < next; index++) digest = nextDigest(digest, at, events[index]);
-    digests?.push(digest);
-  }
-  const end = { generation: start.generation, seq: start.seq + events.length, digest };
-  const run = { start, end, at, json, events: events.length >= busyRecords ? events : undefined };
-  return { pieces: seals ? seal(end) : [run], digests };
-}
-
-/** An append of this much text is sealed a slice at a time. In one go, it could silence a host until its links died. */
-export const slicedChars = 4 * 1024 * 1024;
-const sliceRecords = 16 * limits.blockRecords;
-
-/** Seals a huge append, and lets other work run between slices. */
-export async function sealInSlices(
-  start: Cursor,
-  { json, times }: AppendRequest,
-  events: SessionEvent[],
-  at: number,
-  pause: () => Promise<void>,
-): Promise<Block[]> {
-  const blocks: Block[] = [];
-  const step = Math.min(sliceRecords, Math.ceil((events.length * slicedChars) / json.length));
-  for (let from = 0; from < events.length; from += step) {
-    await pause();
-    const head = blocks.at(-1)?.end ?? start;
-    const records = events
-      .slice(from, from + step)
-      .map((event, i) => ({ seq: head.seq + i + 1, at: times?.[from + i] ?? at, event }));
-    blocks.push(...sealBlocks(head, records));
-  }
-  return blocks;
+/** Each generation counts from a place of its own, or sessions that grow alike would all be sealed at one moment. */
+export function passesSeal({ generation, seq }: Cursor, toSeq: number): boolean {
+  const offset = checksum(generation) % looseRecords;
+  return Math.floor((toSeq + offset) / looseRecords) > Math.floor((seq + offset) / looseRecords);
 }
 
 /** Compresses consecutive runs. */

@@ -6,6 +6,8 @@ import type { Recent } from "./recent.ts";
 import type { Settled } from "./settled.ts";
 
 const looseBytes = 16 * 1024;
+/** Each may read its earlier blocks back, and holds them until it is sealed. */
+const tailsAtOnce = 32;
 
 /** The writes that move everything recent but the rows under its own keys, and empty the commit log. */
 export async function checkpointWrites(recent: Recent, settled: Settled): Promise<Write[]> {
@@ -17,11 +19,11 @@ export async function checkpointWrites(recent: Recent, settled: Settled): Promis
     if (tombstone) writes.push(...twinWrites(putJson(key, tombstone)), putJson(keys.purge(generation), null));
     else writes.push(...twinWrites({ type: "del", key }));
   }
-  await Promise.all(
-    [...recent.tails.values()].map(async (tail) => {
-      for (const write of await tailWrites([...tail.freeze().after(0)], settled)) writes.push(write);
-    }),
-  );
+  const tails = [...recent.tails.values()];
+  for (let from = 0; from < tails.length; from += tailsAtOnce) {
+    const some = tails.slice(from, from + tailsAtOnce).map((tail) => tailWrites([...tail.freeze().after(0)], settled));
+    for (const write of (await Promise.all(some)).flat()) writes.push(write);
+  }
   return writes;
 }
 
@@ -31,7 +33,7 @@ async function tailWrites(blocks: Block[], settled: Settled): Promise<Write[]> {
   const writes: Write[] = [];
   for (const [index, block] of blocks.entries()) {
     let stored = [block];
-    if (isLoose(block) && (passesSeal(block.start.seq, block.end.seq) || block.rawBytes >= looseBytes)) {
+    if (isLoose(block) && (passesSeal(block.start, block.end.seq) || block.rawBytes >= looseBytes)) {
       const earlier = index === 0 ? await looseBefore(block, settled) : [];
       for (const replaced of earlier) writes.push({ type: "del", key: keyOf(replaced) });
       stored = reseal({ start: (earlier[0] ?? block).start, end: block.end, blocks: [...earlier, block] });

@@ -47,8 +47,8 @@ export class Sealer {
   committed(change: Change): void {
     if (change.kind !== "append" || !change.pieces.some(isRun)) return;
     const { generation, lastSeq } = change.row;
-    const before = change.pieces[0]?.start.seq ?? lastSeq;
-    if (passesSeal(before, lastSeq)) this.#add(generation);
+    const before = change.pieces[0]?.start;
+    if (before && passesSeal(before, lastSeq)) this.#add(generation);
   }
 
   /** Seals the tails that are big, or have had no append for `quietMs`. */

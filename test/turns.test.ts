@@ -128,8 +128,7 @@ describe("prompts", () => {
       { type: "session.updated", metadata: { agentResumeId: "x" } },
     ];
     for (const event of forged) await expect(session.append([event])).rejects.toMatchObject({ code: "forbidden" });
-    const json = JSON.stringify(forged);
-    await expect(runner.create({ agent: "bot", json })).rejects.toMatchObject({ code: "forbidden" });
+    await expect(runner.create({ agent: "bot", events: forged })).rejects.toMatchObject({ code: "forbidden" });
     const escaped = { address: "a", generation: session.generation, json: '[{"type":"\\u0070rompt.submitted"}]' };
     await expect(runner.source.append(escaped)).rejects.toMatchObject({ code: "forbidden" });
     await expect(session.append([{ type: "x" }], { key: "afterseq:end:p" })).rejects.toMatchObject({

@@ -4,15 +4,21 @@
 import { execSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { program } from "../../test/support/programs.ts";
 import { chunks } from "./chunks.ts";
-import { figure, median, printTable, sideBySide, spread } from "./measure.ts";
+import { figure, median, printTable, quiet, sideBySide, spread } from "./measure.ts";
 import { appends, catchUp, fanOut, latency } from "./peers/workloads.ts";
 import { realEvents } from "./real-events.ts";
 
 const folder = join(import.meta.dirname, "peers");
 if (!existsSync(join(folder, "node_modules")))
   execSync("npm install --no-package-lock", { cwd: folder, stdio: ["ignore", 2, 2] });
+
+setFlagsFromString("--expose-gc");
+const gc = runInNewContext("gc");
+const collectGarbage = () => gc();
 
 const starters = {
   redis: async (path = program("redis-server")) => path && (await import("./peers/redis.ts")).startRedis(path),
@@ -52,7 +58,9 @@ async function measure({ name, unit, better, against, workload, rounds }, conten
   const ready = [];
   for (const contender of contenders) ready.push(await workload(contender));
   const samples = await sideBySide(
-    Object.fromEntries(contenders.map(({ name }, i) => [name, ready[i].sample])),
+    Object.fromEntries(
+      contenders.map(({ name }, i) => [name, () => quiet().then(collectGarbage).then(ready[i].sample)]),
+    ),
     rounds,
   );
   for (const each of ready) await each.close();

@@ -34,7 +34,7 @@ const claudeLine = (type: string, message: object, more = {}) => ({
   parentUuid: randomUUID(),
   isSidechain: false,
   userType: "external",
-  cwd: "/work/app",
+  cwd: "/srv/app",
   sessionId: "big",
   version: "2.1.0",
   gitBranch: "main",
@@ -63,7 +63,7 @@ export const shapes: Record<string, Shape> = {
         const id = randomUUID();
         const thought = { type: "thinking", thinking: text(400), signature: randomBytes(500).toString("base64") };
         yield [assistant(id, thought, "tool_use"), 2];
-        const [file_path, content] = [`/work/app/src/${words[step]}.ts`, text(3000)];
+        const [file_path, content] = [`/srv/app/src/${words[step]}.ts`, text(3000)];
         const edits = step % 4 === 3;
         const input = edits ? { file_path, old_string: text(400), new_string: text(600) } : { file_path };
         yield [assistant(id, { type: "tool_use", id, name: edits ? "Edit" : "Read", input }, "tool_use"), 1];
@@ -74,7 +74,7 @@ export const shapes: Record<string, Shape> = {
     }
   },
   *Codex() {
-    yield [codexLine("session_meta", { id: "big", cwd: "/work/app" }), 0];
+    yield [codexLine("session_meta", { id: "big", cwd: "/srv/app" }), 0];
     const item = (type: string, fields: object) => codexLine("response_item", { type, ...fields });
     const event = (type: string, fields: object) => codexLine("event_msg", { type, ...fields });
     const usage = (calls: number) => ({ input_tokens: 900 * calls, output_tokens: 90 * calls });

@@ -101,7 +101,7 @@ export const operations = [
   ...["verify", "status", "stop", "tokens", "retention", "retention.set", "insights.rebuild"].map((name) =>
     ofOwner(name),
   ),
-  ofOwner("snapshot.folded", () => ({ address: "a" })),
+  ofOwner("snapshot.folded", { address: "a" }),
   ...["peer.settings", "transcriptFolders", "listFollows"].map((name) => ofOwner(name)),
   ...["agent.definitions", "agent.found", "launcher.ls"].map((name) => ofOwner(name)),
   ...["importTranscripts", "addFollows", "removeFollows"].map((name) => ofOwner(name, paths)),

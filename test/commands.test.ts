@@ -237,6 +237,9 @@ describe("with a peer", () => {
     const rows = await b.json(["ls", "--rescued"]);
     const [far, big] = ["vm/far", "vm/big"].map((from) => rows.find(({ rescued }) => rescued.from === from));
     expect(await b.json(["ls"])).toEqual([]);
+    expect((await b.run(["rm", far.address, "--copy"])).stderr).toContain("may be the last copy");
+    const { link } = await b.json(["token", "add", "phone", "--scope", "write", "--peers"]);
+    await expect((await b.connect(link)).handle(far).remove()).rejects.toMatchObject({ code: "forbidden" });
     expect(await b.ok(["status"])).toContain(`${rows.length} rescued`);
     expect(await b.ok(["show", far.address])).toMatch(/note 4.*A rescued copy of vm\/far/s);
     expect((await b.lines(["export", far.address])).map(({ event }) => event)).toEqual(notes(4));

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { chromiumPath } from "./support/browser.ts";
+import { chromiumPath, launchBrowser } from "./support/browser.ts";
 import { TestHome, toJsonLines } from "./support/cli.ts";
 import { openTab, press, send, sharedBrowser, shows } from "./support/pane.ts";
 import { closing } from "./support/scratch.ts";
@@ -27,12 +27,15 @@ test("open signs a browser in through an address that holds no token, and the da
 
   const given = join(home.root, "given");
   const BROWSER = script(join(home.root, "browser"), `echo "$@" > ${given}.part && mv ${given}.part ${given}`);
-  const opening = home.start(["open", "a"], { env: { BROWSER } });
-  await expect.poll(() => readFileSync(given, "utf8")).toMatch(/^http:\/\/127\.0\.0\.1:/);
+  const { code, stdout, stderr } = await home.run(["open", "a"], { env: { BROWSER } });
+  await expect.poll(() => readFileSync(given, "utf8")).toMatch(/^file:/);
   const address = readFileSync(given, "utf8").trim();
-  expect((await fetch(new URL("/other", address))).status).toBe(404);
-  expect((await fetch(address, { redirect: "manual" })).headers.get("location")).toBe(link);
-  const { code, stdout, stderr } = await opening.ended;
+  expect(statSync(new URL(address)).mode & 0o777).toBe(0o600);
+  if (chromiumPath) {
+    const tab = await closing(await launchBrowser()).newPage();
+    await tab.goto(address, { waitUntil: "commit" });
+    await tab.getByRole("heading", { name: "a b" }).first().waitFor();
+  }
   expect([code, stdout]).toEqual([0, `Opened the pane at ${url}\n`]);
   expect(address + stderr + readFileSync(join(home.folder, "daemon.log"), "utf8")).not.toContain(ownerToken);
   expect(await home.ok(["open", "a"], { env: { BROWSER: join(home.root, "no-browser") } })).toBe(`${link}\n`);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import WebSocket from "ws";
 import { Channel, hasCode, linkPath, pageFromFrame, protocolVersion, socketWire, startOf, systemRuntime } from "#core";
+import { daemonEnvironment } from "../../packages/cli/src/home/launch.ts";
 import { TestHome } from "../../test/support/cli.ts";
 import { bytesUnder, eventsAt, filesHolding, isRight } from "./records.ts";
 import { type Trial, until } from "./trial.ts";
@@ -50,7 +51,8 @@ async function stalledClient(url: string, token: string, sessions) {
  * to its share of the sessions and follows them, but for one, which is stalled. A mux keeps copies of everything.
  */
 export async function load(trial: Trial, seconds: number) {
-  const home = new TestHome();
+  // The daemon runs in the foreground here, with the environment that it gets when a command starts it.
+  const home = new TestHome({ env: daemonEnvironment });
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   /** On a machine that is short of processors, either end can take a link for dead. */

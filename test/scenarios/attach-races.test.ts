@@ -380,3 +380,14 @@ test("a copy whose two hosts each say that it moved to the other is rescued, and
   expect(mux.rows().getSnapshot()).toMatchObject([{ lastSeq: 3, rescued: { reason: "moved" } }]);
   expect(hosts[1].received.filter(({ kind }) => kind === "attach")).toHaveLength(1);
 });
+
+test("a view that follows a move to a host with other records shows those, and its old copy is rescued", async () => {
+  const { stage, from, to, mux, move } = await beforeMove();
+  const view = await stage.view(mux, "from/a");
+  await from.append("a", said("lost", 1, 4));
+  await to.append("a", said("other", 1, 4));
+  from.hold(({ verdict }) => verdict?.kind === "deleted");
+  await move();
+  expect([view.texts, view.now.freshness]).toEqual([[...texts("old", 3), "other 4"], "live"]);
+  expect(await stage.run(mux.list({ rescued: true }))).toMatchObject([{ lastSeq: 4, rescued: { from: "from/a" } }]);
+});

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { readAll } from "../support/records.ts";
-import { Stage, said, texts, textsOf, withCopy } from "./stage.ts";
+import { ScriptedServer, Stage, said, texts, textsOf, withCopy } from "./stage.ts";
 
 /** About a kilobyte as stored. */
 const kilobytes = (count) =>
@@ -153,4 +153,14 @@ test("a copy of a session that is damaged on its host is rescued, and the row sa
   const [copy] = await stage.run(mux.list({ rescued: true }));
   expect([copy.rescued.reason, copy.lastSeq]).toEqual(["damaged", 1500]);
   expect((await stage.run(mux.list()))[0]).toMatchObject({ freshness: "stale", error: { code: "damaged" } });
+});
+
+test("a browser whose bound is under its daemon's stale copies does not fetch them again and again", async () => {
+  const stage = new Stage();
+  const host = await stage.host();
+  for (const id of ["a", "b", "c"]) await fill(host, id, 4);
+  const daemon = Object.assign(new ScriptedServer(stage), { source: (await stage.mux({ vm: host })).source });
+  await host.goDown();
+  await stage.mux(daemon, { bounds: { copiesBytes: 6500 } });
+  expect(daemon.received.filter(({ kind }) => kind === "attach").length).toBeLessThan(10);
 });

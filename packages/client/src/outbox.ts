@@ -6,7 +6,9 @@ import {
   formatCursor,
   hasCode,
   headOf,
+  Listeners,
   limits,
+  messageOf,
   noAgent,
   notFound,
   type OutboxItem,
@@ -23,14 +25,16 @@ const retryMs = 1000;
 const patienceMs = 2000;
 const summaryChars = 2000;
 
+type Outcome = CallOutput<"prompt"> | AfterseqError;
+
 class Prompt implements Entry {
   readonly key: string;
   readonly order: number;
   item: OutboxItem;
   gone = false;
   wake = false;
-  /** Tells a sender who is still waiting how the host took it. */
-  settle: ((outcome: CallOutput<"prompt"> | AfterseqError) => void) | undefined;
+  /** Tells the senders who are still waiting how the host took it. */
+  readonly senders = new Listeners<Outcome>();
 
   constructor(order: number, item: OutboxItem) {
     this.key = `prompt/${item.address}/${item.id}`;
@@ -93,22 +97,23 @@ export class Outbox {
       address,
       state: "queued",
       reason: null,
-      content,
+      content: asJson(content),
       cursor: formatCursor(cursor),
       queuedAt: runtime.now(),
     };
     const prompt = this.#at(address).find((each) => each.item.id === id) ?? this.#add(item);
     prompt.wake = wake;
-    const settled = new Promise<CallOutput<"prompt"> | AfterseqError>((resolve) => {
-      prompt.settle = resolve;
+    let stopWaiting: Cancel | undefined;
+    const settled = new Promise<Outcome>((resolve) => {
+      stopWaiting = prompt.senders.add(resolve);
     });
     // How these went is in the peer's state. The prompt is queued either way.
     if (wake && options?.wake) peer.redialer.wake().catch(() => {});
     else if (state !== "unauthorized") peer.withLink(() => {}).catch(() => {});
     this.drain();
-    const near = state === "connected" || state === "connecting" || state === "idle";
+    const near = prompt.item.state === "queued" && ["connected", "connecting", "idle"].includes(state);
     const outcome = near ? await within(runtime, patienceMs, settled) : undefined;
-    prompt.settle = undefined;
+    stopWaiting?.();
     if (outcome instanceof AfterseqError) throw outcome;
     if (outcome) return outcome;
     try {
@@ -119,7 +124,11 @@ export class Outbox {
       this.#remove(prompt);
       throw error;
     }
-    return { promptId: id, state: "queued" };
+    if (prompt.item.state === "queued") return { promptId: id, state: "queued" };
+    throw new AfterseqError(
+      "conflict",
+      `The prompt is held, with an earlier one: ${prompt.item.reason} See \`afterseq outbox\`.`,
+    );
   }
 
   has(id: string): boolean {
@@ -134,6 +143,11 @@ export class Outbox {
     const cursor = formatCursor(headOf(session.state.row));
     this.#update(prompt, { state: "queued", reason: null, cursor, queuedAt: this.#mux.runtime.now() });
     await this.#mux.store.save();
+    // An idle link is dialled only for a write.
+    this.#mux
+      .find(prompt.item.address)
+      .peer?.withLink(() => {})
+      .catch(() => {});
     this.drain();
   }
 
@@ -152,9 +166,11 @@ export class Outbox {
   /** Sends what can be sent, and holds what never can. */
   drain(): void {
     if (this.#closed) return;
-    for (const address of new Set(this.#prompts.map(({ item }) => item.address))) {
-      const prompt = this.#at(address).find(({ item }) => item.state === "queued");
-      if (!prompt || this.#sending.has(address)) continue;
+    const served = new Set(this.#sending);
+    for (const prompt of this.#prompts) {
+      const { address, state } = prompt.item;
+      if (state !== "queued" || served.has(address)) continue;
+      served.add(address);
       const { peer, id } = this.#mux.find(address);
       if (!peer) this.#hold(address, "Its peer was removed.");
       else if (this.#mux.runtime.now() - prompt.item.queuedAt > limits.outboxAgeMs)
@@ -182,14 +198,14 @@ export class Outbox {
     this.#sending.delete(address);
     if (this.#closed) return;
     const mayHaveLanded = hasCode(outcome, "unreachable", "storage", "closed", "unauthorized");
-    if (mayHaveLanded || (hasCode(outcome, "busy") && !prompt.settle)) {
+    if (mayHaveLanded || (hasCode(outcome, "busy") && prompt.senders.size === 0)) {
       this.#cancelRetry?.();
       this.#cancelRetry = this.#mux.runtime.after(retryMs, () => this.drain());
       return;
     }
-    if (outcome instanceof AfterseqError && !prompt.settle) this.#hold(address, outcome.message);
+    if (outcome instanceof AfterseqError && prompt.senders.size === 0) this.#hold(address, outcome.message);
     else this.#remove(prompt);
-    prompt.settle?.(outcome);
+    prompt.senders.emit(outcome);
     this.drain();
   }
 
@@ -227,5 +243,14 @@ export class Outbox {
     prompt.item = { ...prompt.item, ...change };
     this.#mux.store.changed(prompt);
     this.#mux.changed(prompt.item.address);
+  }
+}
+
+/** As it will be stored and sent, and out of reach of the caller's later changes. */
+function asJson(content: OutboxItem["content"]): OutboxItem["content"] {
+  try {
+    return JSON.parse(JSON.stringify(content));
+  } catch (cause) {
+    throw new AfterseqError("invalid", `The prompt cannot be written as JSON: ${messageOf(cause)}`, { cause });
   }
 }

@@ -17,8 +17,8 @@ const sealedRecords = limits.blockRecords / 4;
 const sealedChars = limits.blockRawBytes / 4;
 /** More than this is compressed a slice at a time. In one go, it could silence a host until its links died. */
 const sliceChars = 4 * 1024 * 1024;
-/** A run of this many events comes from a session that will soon fill a block. */
-const busyRecords = 8;
+/** A session that appends this often in one tick will soon fill a block, so its events are kept parsed. */
+const busyParts = 8;
 
 /** An append that has been checked. All that needs no place in a history is done on arrival, while the disk is busy. */
 export class Append {
@@ -74,7 +74,7 @@ export class Append {
       return { generation, seq: seq + count, digest };
     };
     if (!this.#bodies) {
-      const kept = events.length >= busyRecords ? events : undefined;
+      const kept = parts.length >= busyParts ? events : undefined;
       return { pieces: [{ start, end: advance(start, events.length), at: this.#at, json, events: kept }], digests };
     }
     const pieces: Piece[] = [];

@@ -8,6 +8,7 @@ import {
   failedAttachment,
   type Grant,
   type RowsUpdate,
+  rescuedPeer,
   type Scope,
   type Source,
   scopes,
@@ -38,6 +39,8 @@ export function restrict(source: Source, grant: Grant): Source {
 }
 
 function scopeOf(name: CallName, input: CallInput<CallName>): Scope {
+  // A rescued copy may be the last one there is.
+  if (name === "remove" && splitAddress(addressOf(input) ?? "").peer === rescuedPeer) return "owner";
   // First events are raw events.
   return name === "create" && "json" in input && input.json !== undefined ? "write" : calls[name].scope;
 }

@@ -34,7 +34,7 @@ export async function installService(context: Context, printOnly: boolean): Prom
   if (refusal) {
     if (!existed) rmSync(path);
     throw new CommandError(
-      `The service was not installed. ${refusal}\nWithout a service manager, have \`afterseq serve\` run at boot.`,
+      `The service was not installed. ${refusal}\nWithout a service manager, have \`afterseq status\` run at boot: it starts the daemon.`,
     );
   }
   await stopDaemon(context.home);

@@ -22,8 +22,10 @@ export async function show(
     throw new AfterseqError("invalid", `--records takes 1 to ${maxRecords}. \`afterseq export\` prints a whole chat.`);
   }
   const host = await context.connect();
+  // Resolving a prefix may wait for the link too.
+  const deadline = performance.now() + connectingMs;
   const address = await context.resolve(prefix, { offline });
-  const request = { address, records, waitMs: offline ? 0 : connectingMs };
+  const request = { address, records, waitMs: offline ? 0 : Math.max(0, Math.round(deadline - performance.now())) };
   try {
     context.print(
       context.json

@@ -66,7 +66,10 @@ export const writeCommands: AddCommands = (program, context) => {
     .action(async (address: string, { yes = false, copy = false }: { yes?: boolean; copy?: boolean }) => {
       const host = await context.connect();
       try {
-        await (copy ? dropCopy(host, address) : remove(context, host, address, yes));
+        // A rescued copy has no host to fetch it from again, so it is asked about either way.
+        await (copy && splitAddress(address).peer !== rescuedPeer
+          ? dropCopy(host, address)
+          : remove(context, host, address, yes));
       } catch (error) {
         if (hasCode(error, "not_found")) await noteRescued(context, address);
         throw error;

@@ -102,9 +102,11 @@ async function replace<T extends { name: string }>(settings: Settings<T[]>, name
 
 /** The daemon's environment, without whatever would open its port or its database, under any name. */
 function environment({ home, authenticate }: Daemon, path: string | undefined): Environment {
-  const db = daemonFile(home).value?.options.db;
+  const { options, ownerToken, linkToken } = daemonFile(home).value ?? {};
+  const db = options?.db;
   const kept = Object.entries(process.env).filter(([name, value = ""]) => {
     if (db !== undefined && (value.includes(db) || name === "PGPASSWORD")) return false;
+    if ([ownerToken, linkToken].some((token) => token !== undefined && value.includes(token))) return false;
     return !value.match(/[0-9a-f]{48}/g)?.some((token) => authenticate(token));
   });
   return { ...Object.fromEntries(kept), ...(path !== undefined && { PATH: path }) };

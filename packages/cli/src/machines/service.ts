@@ -29,7 +29,10 @@ export function serviceFor(platform: string, home: Home, daemon: string[], searc
   const name = home.isDefault ? "afterseq" : `afterseq-${checksum(home.folder).toString(36)}`;
   if (platform === "linux") return systemd(name, daemon, searchPath);
   if (platform === "darwin") return launchd(name, daemon, searchPath, home.path("daemon.log"));
-  throw new AfterseqError("unsupported", "A service needs systemd or launchd. Have `afterseq serve` run at boot.");
+  throw new AfterseqError(
+    "unsupported",
+    "A service needs systemd or launchd. Have `afterseq status` run at boot: it starts the daemon.",
+  );
 }
 
 function systemd(name: string, [program = "", ...args]: string[], searchPath: string): Service {

@@ -15,6 +15,8 @@ export interface Tenant {
   /** Pinned or rescued: counted apart, and never evicted. */
   readonly kept: boolean;
   readonly inReach: boolean;
+  /** Whether it would be fetched again if evicted. A mirror can fetch what is out of reach, from the copy of its host. */
+  readonly fetchable: boolean;
   readonly updatedAt: number;
   /** Drops the oldest blocks until at most `maxBytes` are left. */
   evict(maxBytes: number): void;
@@ -88,7 +90,7 @@ export class Budget {
       .sort((a, b) => Number(b.inReach) - Number(a.inReach) || a.updatedAt - b.updatedAt);
     for (const tenant of order) {
       if (this.bytes <= targetBytes) break;
-      if (tenant.inReach) this.horizon = Math.max(this.horizon, tenant.updatedAt);
+      if (tenant.fetchable) this.horizon = Math.max(this.horizon, tenant.updatedAt);
       tenant.evict(Math.max(0, tenant.bytes - (this.bytes - targetBytes)));
     }
     this.#evicting = false;

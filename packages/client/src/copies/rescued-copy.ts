@@ -11,6 +11,7 @@ export class RescuedCopy implements Chat, Entry, Tenant {
   readonly history = this;
   readonly kept = true;
   readonly inReach = false;
+  readonly fetchable = false;
   readonly updatedAt = 0;
   readonly address: string;
   readonly rescue: Rescue;

@@ -87,8 +87,12 @@ export class PeerSession implements Chat, Entry, Tenant {
     return this.copy.pinned;
   }
 
+  get fetchable(): boolean {
+    return this.state.linked && !this.state.halted;
+  }
+
   get inReach(): boolean {
-    return this.state.linked && !this.state.halted && this.state.row.freshness !== "stale";
+    return this.fetchable && this.state.row.freshness !== "stale";
   }
 
   get updatedAt(): number {

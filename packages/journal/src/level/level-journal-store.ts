@@ -29,7 +29,7 @@ export interface LevelTuning {
   checkpointBytes: number;
 }
 
-const defaultTuning: LevelTuning = { checkpointBytes: 8 * 1024 * 1024 };
+const defaultTuning: LevelTuning = { checkpointBytes: 4 * 1024 * 1024 };
 const checkpointCommits = 10_000;
 /** How soon a failed store is tried again, and a removed session's text is purged. */
 const upkeepMs = 1000;
@@ -210,7 +210,7 @@ export class LevelJournalStore implements Store {
     const { bytes, sealedBytes, commitKeys } = this.#recent;
     const { checkpointBytes } = this.#tuning;
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
-    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 4 || commitKeys.length >= checkpointCommits;
+    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {

@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { runAgents } from "../../packages/agents/src/runner/index.ts";
+import { Stage } from "./stage.ts";
+
+const dayMs = 25 * 3_600_000;
+
+async function withAgent(options = {}) {
+  const stage = new Stage();
+  const host = await stage.host();
+  const ran = [];
+  const agents = { bot: ({ content }) => void ran.push(content[0].text) };
+  const runner = await stage.run(runAgents({ source: host.journal, agents, runtime: stage.process }));
+  host.source = runner.source;
+  await stage.run(runner.create({ id: "a", agent: "bot" }));
+  const mux = await stage.mux({ vm: { target: { ...host.target, ...options } } });
+  const session = await stage.run(mux.session("vm/a"));
+  const send = (prompt, more?) =>
+    session.send(prompt, more).then(
+      ({ state }) => state,
+      ({ code }) => code,
+    );
+  return { stage, host, mux, ran, send };
+}
+
+test("a prompt that JSON cannot hold is refused, and harms no other", async () => {
+  const { stage, ran, send } = await withAgent();
+  expect(await stage.run(send([{ type: "text", text: "bad", n: 1n }]))).toBe("invalid");
+  expect(await stage.run(send("good"))).toBe("accepted");
+  await stage.settle();
+  expect(ran).toEqual(["good"]);
+});
+
+test("a prompt that is held behind an old one is not called queued", async () => {
+  const { stage, host, mux, send } = await withAgent();
+  await host.goDown();
+  expect(await stage.run(send("old"))).toBe("queued");
+  mux.process.skewMs += dayMs;
+  expect(await stage.run(send("new"))).toBe("conflict");
+  expect(await mux.call("outbox", {})).toMatchObject([{ state: "held" }, { state: "held" }]);
+});
+
+test("two senders of one prompt both hear that it was refused", async () => {
+  const { stage, host, send } = await withAgent();
+  host.hold("rows");
+  await host.remove("a");
+  const outcomes = await stage.run(Promise.all([send("hi", { promptId: "p" }), send("hi", { promptId: "p" })]));
+  expect(outcomes).toEqual(["not_found", "not_found"]);
+});
+
+test("sending a held prompt dials an idle peer", async () => {
+  const { stage, host, mux, ran, send } = await withAgent({ idleMs: 5000 });
+  await host.goDown();
+  await stage.run(send("old", { promptId: "p" }));
+  mux.process.skewMs += dayMs;
+  host.up = true;
+  await stage.settle(40_000);
+  expect([ran, mux.peers().getSnapshot()[0].state]).toEqual([[], "idle"]);
+  await stage.run(mux.call("outbox.send", { id: "p" }));
+  await stage.settle();
+  expect(ran).toEqual(["old"]);
+});

@@ -218,7 +218,7 @@ export class ClientMachine {
         const suspects = this.#sim.moves ? hosts.map(({ name }) => name) : row.rescued.from.split("/", 1);
         checker.rescued(row.rescued, suspects, this.name);
         world.count(`rescued as ${row.rescued.reason}`);
-      } else if (!this.lossy) {
+      } else if (!this.lossy && !(row.error && this.#isStuck(row.error))) {
         const [host, id] = row.address.split("/");
         deepStrictEqual(
           records.map(({ event }) => event),

@@ -22,8 +22,8 @@ export function move(sim: Simulation, from: HostMachine, to: HostMachine, id: st
       if (mine !== attempts) return;
       if (error.code === "storage" || error.message.includes("try again"))
         return void world.after(300, () => mine === attempts && world.spawn(attempt));
-      // After a restore, a host may remember this move from before.
-      if (error.code !== "conflict" || ![from, to].some(({ name }) => checker.isDisturbed(name))) throw error;
+      // After a restore anywhere, a session can be on two hosts, and the target may have had it before.
+      if (error.code !== "conflict" || !sim.hosts.some(({ name }) => checker.isDisturbed(name))) throw error;
       to.sessions.delete(id);
     }
     for (const host of [from, to]) {

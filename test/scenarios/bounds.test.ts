@@ -153,6 +153,7 @@ test("a copy of a session that is damaged on its host is rescued, and the row sa
   const [copy] = await stage.run(mux.list({ rescued: true }));
   expect([copy.rescued.reason, copy.lastSeq]).toEqual(["damaged", 1500]);
   expect((await stage.run(mux.list()))[0]).toMatchObject({ freshness: "stale", error: { code: "damaged" } });
+  expect(await codeOf(stage, (await stage.run(host.journal.session("a"))).append(said("more", 1)))).toBe("damaged");
 });
 
 test("a browser whose bound is under its daemon's stale copies does not fetch them again and again", async () => {

@@ -200,6 +200,8 @@ export class ClientMachine {
           error.code === "unreachable" && tries > 0 ? sync(tries - 1) : this.#isStuck(error) || Promise.reject(error),
         );
     if (!this.#upstream) await sync(2);
+    const rows = this.mux.rows().getSnapshot();
+    const stuck = new Set(rows.filter(({ error }) => error && this.#isStuck(error)).map(({ address }) => address));
     await this.mux.close();
     const nowhere = { dial: () => new Promise(() => {}) };
     const mux = await this.#open(this.process, nowhere, {});
@@ -218,7 +220,7 @@ export class ClientMachine {
         const suspects = this.#sim.moves ? hosts.map(({ name }) => name) : row.rescued.from.split("/", 1);
         checker.rescued(row.rescued, suspects, this.name);
         world.count(`rescued as ${row.rescued.reason}`);
-      } else if (!this.lossy && !(row.error && this.#isStuck(row.error))) {
+      } else if (!this.lossy && !stuck.has(row.address)) {
         const [host, id] = row.address.split("/");
         deepStrictEqual(
           records.map(({ event }) => event),

@@ -32,7 +32,7 @@ const events = chunks(100_000, seed);
 const real = await realEvents(20_000);
 const every = () => true;
 const time = { unit: "ms", better: Math.min, against: { "": every } };
-const rate = { unit: "a second", better: Math.max, against: { "": every } };
+const rate = { rounds: 3, unit: "a second", better: Math.max, against: { "": every } };
 const slow = {
   ...time,
   rounds: 1,
@@ -49,32 +49,45 @@ const works = [
   { ...rate, name: "appends, one session with 500 in flight", workload: appends(events, 1, 500) },
   { ...rate, name: "appends, 64 sessions with one in flight each", workload: appends(events, 64, 1) },
   ...(real ? [{ ...rate, name: "appends of real events, 64 sessions", workload: appends(real, 64, 1) }] : []),
-  { ...alone, rounds: 3, name: "one append alone, median", workload: latency(events, 0.5) },
-  { ...alone, rounds: 3, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
-  { ...rate, rounds: 3, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
+  { ...alone, rounds: 2, name: "one append alone, median", workload: latency(events, 0.5) },
+  { ...alone, rounds: 2, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
+  { ...rate, rounds: 1, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
 ].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
 
 async function measure({ name, unit, better, against, workload, rounds }, contenders) {
+  const failed = new Set();
+  /** A peer that cannot do a piece of work is shown as failed. afterseq failing ends the run. */
+  const attempt = async (contender, work) => {
+    if (failed.has(contender)) return undefined;
+    return work().catch((error) => {
+      if (contender === contenders[0]) throw error;
+      console.error(`  ${contender.name} failed: ${error.message.slice(0, 200)}`);
+      failed.add(contender);
+    });
+  };
   const ready = [];
-  for (const contender of contenders) ready.push(await workload(contender));
+  for (const contender of contenders) ready.push(await attempt(contender, () => workload(contender)));
+  const sampler = (contender, i) => () => attempt(contender, () => quiet().then(collectGarbage).then(ready[i].sample));
   const samples = await sideBySide(
-    Object.fromEntries(
-      contenders.map(({ name }, i) => [name, () => quiet().then(collectGarbage).then(ready[i].sample)]),
-    ),
+    Object.fromEntries(contenders.map((each, i) => [each.name, sampler(each, i)])),
     rounds,
   );
-  for (const each of ready) await each.close();
+  for (const [i, contender] of contenders.entries()) await attempt(contender, async () => ready[i].close());
   const ours = median(samples.afterseq);
   const ratios = Object.entries(against).flatMap(([label, counts]) => {
     const rivals = contenders
       .slice(1)
-      .filter(counts)
+      .filter((peer) => counts(peer) && !failed.has(peer))
       .map(({ name }) => median(samples[name]));
     return rivals.length > 0
       ? `${figure(better === Math.max ? ours / better(...rivals) : better(...rivals) / ours)}x${label}`
       : [];
   });
-  return [`${name}, ${unit}`, ...contenders.map(({ name }) => spread(samples[name])), ratios.join(", ")];
+  return [
+    `${name}, ${unit}`,
+    ...contenders.map((each) => (failed.has(each) ? "failed" : spread(samples[each.name]))),
+    ratios.join(", "),
+  ];
 }
 
 const contenders = [];
@@ -89,6 +102,7 @@ try {
   for (const work of works) {
     console.error(`${work.name}…`);
     rows.push(await measure(work, contenders));
+    console.error(`  ${rows.at(-1).slice(1).join(" | ")}`);
   }
   printTable(["work", ...contenders.map(({ name }) => name), "afterseq against the best peer"], rows);
 } finally {

@@ -13,7 +13,7 @@ import {
 import type { Piece } from "./store.ts";
 
 /** An append of this many events, or this much text, is sealed at once. */
-const sealedRecords = limits.blockRecords / 4;
+const sealedRecords = Math.ceil(limits.blockRecords * 0.4);
 const sealedChars = limits.blockRawBytes / 4;
 /** More than this is compressed a slice at a time. In one go, it could silence a host until its links died. */
 const sliceChars = 4 * 1024 * 1024;

@@ -12,7 +12,8 @@ export async function startPostgres(): Promise<Contender> {
   const database = await TestPostgres.onPort(await freePort(), "max_connections = 200");
   const open = async (port) => {
     const client = new pg.Client({ host: "127.0.0.1", port, user: "afterseq", database: "postgres" });
-    await client.connect();
+    // A query that is under way fails by itself.
+    await client.on("error", () => {}).connect();
     return client;
   };
   const setUp = await open(database.port);

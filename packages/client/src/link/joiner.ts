@@ -9,8 +9,8 @@ interface Waiting {
 type Send = (request: AppendRequest, resolve: Waiting["resolve"], reject: Waiting["reject"]) => void;
 
 /** Small enough that the host works on one while the caller makes the next. */
-export const joinedAppends = 128;
-const joinedChars = 32 * 1024;
+export const joinedAppends = 256;
+const joinedChars = 56 * 1024;
 
 /** Sends a tick's consecutive appends to one session as one, and gives each caller its own cursor. */
 export class Joiner {

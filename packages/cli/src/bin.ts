@@ -7,7 +7,20 @@ import { pathToFileURL } from "node:url";
 import { Script } from "node:vm";
 
 /** What quick.ts has. afterseq.js has every command, so a name that is missing here only costs time. */
-const quickCommands = ["ls", "show", "tail", "export", "new", "append", "rename", "pin", "unpin", "rm"];
+const quickCommands = [
+  "ls",
+  "show",
+  "tail",
+  "export",
+  "new",
+  "append",
+  "rename",
+  "pin",
+  "unpin",
+  "rm",
+  "search",
+  "usage",
+];
 const name = process.argv.slice(2).find((word, i, words) => !word.startsWith("-") && words[i - 1] !== "--home");
 
 if (quickCommands.includes(name ?? "")) {

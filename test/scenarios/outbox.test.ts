@@ -59,3 +59,14 @@ test("sending a held prompt dials an idle peer", async () => {
   await stage.settle();
   expect(ran).toEqual(["old"]);
 });
+
+test("a prompt that was called queued is held when refused, even while someone is sending it again", async () => {
+  const { stage, host, mux, send } = await withAgent();
+  host.hold("reply", "failed", "rows");
+  await host.remove("a");
+  expect(await stage.run(send("hi", { promptId: "p" }))).toBe("queued");
+  const again = send("hi", { promptId: "p" });
+  await host.release();
+  expect(await stage.run(again)).toBe("not_found");
+  expect(await mux.call("outbox", {})).toMatchObject([{ id: "p", state: "held" }]);
+});

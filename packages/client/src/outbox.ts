@@ -33,6 +33,8 @@ class Prompt implements Entry {
   item: OutboxItem;
   gone = false;
   wake = false;
+  /** Whether anyone may have been told that it is queued. From then on a refusal holds it, and never removes it. */
+  promised = true;
   /** Tells the senders who are still waiting how the host took it. */
   readonly senders = new Listeners<Outcome>();
 
@@ -116,12 +118,14 @@ export class Outbox {
     stopWaiting?.();
     if (outcome instanceof AfterseqError) throw outcome;
     if (outcome) return outcome;
+    const { promised } = prompt;
+    prompt.promised = true;
     try {
       // Without a store it would be lost with the process, and "queued" would be a lie.
       if (!store.durable) throw peer.unreachable();
       await store.save();
     } catch (error) {
-      this.#remove(prompt);
+      if (!promised) this.#remove(prompt);
       throw error;
     }
     if (prompt.item.state === "queued") return { promptId: id, state: "queued" };
@@ -198,12 +202,12 @@ export class Outbox {
     this.#sending.delete(address);
     if (this.#closed) return;
     const mayHaveLanded = hasCode(outcome, "unreachable", "storage", "closed", "unauthorized");
-    if (mayHaveLanded || (hasCode(outcome, "busy") && prompt.senders.size === 0)) {
+    if (mayHaveLanded || (hasCode(outcome, "busy") && prompt.promised)) {
       this.#cancelRetry?.();
       this.#cancelRetry = this.#mux.runtime.after(retryMs, () => this.drain());
       return;
     }
-    if (outcome instanceof AfterseqError && prompt.senders.size === 0) this.#hold(address, outcome.message);
+    if (outcome instanceof AfterseqError && prompt.promised) this.#hold(address, outcome.message);
     else this.#remove(prompt);
     prompt.senders.emit(outcome);
     this.drain();
@@ -228,6 +232,7 @@ export class Outbox {
 
   #add(item: OutboxItem): Prompt {
     const prompt = new Prompt((this.#prompts.at(-1)?.order ?? 0) + 1, item);
+    prompt.promised = false;
     this.#prompts.push(prompt);
     this.#update(prompt, {});
     return prompt;

@@ -105,3 +105,10 @@ test("a session is no fresher than its host says that it is", () => {
   each.give({ kind: "row", row: { ...rowAt(at(5)), freshness: "stale" } });
   expect(each.freshness).toBe("stale");
 });
+
+test("being level with a stale row gives no grace once the hop beyond is back", () => {
+  const each = session("follow");
+  each.give({ kind: "row", row: { ...rowAt(at(5)), freshness: "stale" } });
+  each.give({ kind: "row", row: rowAt(at(100)) });
+  expect(each.freshness).toBe("syncing");
+});

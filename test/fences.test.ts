@@ -2,12 +2,14 @@
 
 import { MemoryLevel } from "memory-level";
 import { expect, test } from "vitest";
-import { nextDigest, pageOf, parseBlock, sameCursor, sealBlocks, startOf, wrapSource } from "#core";
+import { nextDigest, pageOf, parseBlock, sameCursor, sealBlocks, startOf, systemRuntime, wrapSource } from "#core";
+import { openJournalAt } from "#journal";
 import { KeyValue } from "#store";
 import { spanOf } from "../packages/client/src/copies/copy.ts";
 import { RunReader } from "../packages/client/src/copies/run-reader.ts";
 import { History } from "../packages/journal/src/history.ts";
 import { Stage, said, texts, withCopy } from "./scenarios/stage.ts";
+import { closing } from "./support/scratch.ts";
 
 /** One block for each of three records. */
 function blocksOf(label: string) {
@@ -120,4 +122,19 @@ test("what sync has fetched survives a power cut at that very moment", async () 
   mux.disk.powerCut();
   await host.goDown();
   expect((await stage.view(await stage.mux({ vm: host }, { disk: mux.disk }), "vm/a")).texts).toEqual(texts("old", 4));
+});
+
+test("a write that failed and yet landed is found when the store is back, so that its repeat lands once", async () => {
+  const level = new MemoryLevel();
+  const batch = level.batch.bind(level);
+  const journal = closing(await openJournalAt({ db: level, name: "memory" }, systemRuntime));
+  const session = await journal.create();
+  level.batch = async (...args) => {
+    level.batch = batch;
+    await batch(...args);
+    throw new Error("The disk gave no answer.");
+  };
+  await expect(session.append(said("x", 1), { key: "k" })).rejects.toMatchObject({ code: "storage" });
+  await session.append(said("x", 1, 2));
+  expect((await session.append(said("x", 1), { key: "k" })).seq).toBe(1);
 });

@@ -138,3 +138,17 @@ test("a write that failed and yet landed is found when the store is back, so tha
   await session.append(said("x", 1, 2));
   expect((await session.append(said("x", 1), { key: "k" })).seq).toBe(1);
 });
+
+test("a commit that is dropped between two others of its session marks that session damaged from there", async () => {
+  const { stage, host } = await withCopy();
+  await host.append("a", said("old", 1, 4));
+  const dropped = [...host.image().keys()]
+    .filter((key) => key.startsWith("commit/"))
+    .sort()
+    .at(-1);
+  await host.append("a", said("old", 1, 5));
+  const image = host.image();
+  image.delete(dropped);
+  await host.boot(image);
+  expect((await stage.run(host.journal.session("a"))).row).toMatchObject({ lastSeq: 5, damagedAt: 4 });
+});

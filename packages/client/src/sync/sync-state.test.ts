@@ -112,3 +112,10 @@ test("being level with a stale row gives no grace once the hop beyond is back", 
   each.give({ kind: "row", row: rowAt(at(100)) });
   expect(each.freshness).toBe("syncing");
 });
+
+test("a generation that was gone is asked for again once the hop beyond is back and still lists it", () => {
+  const each = session("follow");
+  each.verdict("unknown");
+  each.give({ kind: "row", row: { ...rowAt(at(5)), freshness: "stale" } });
+  expect(each.give({ kind: "row", row: rowAt(at(5)) })).toEqual(["attach"]);
+});

@@ -168,9 +168,10 @@ function takeRow(state: SyncState, row: Row | null, effects: SyncEffect[]): Sync
       sameCursor(headOf(next.row), state.cursor) ||
       next.row.cursor === old.cursor);
   if (!continues) return { ...detach(next, effects), ...unconfirmed, halted: null };
-  // The hop beyond the host is back. Being level with a stale row proved nothing, and no backoff need be waited out.
+  // The hop beyond the host is back. Being level with a stale row proved nothing, a restore may have brought back what
+  // was gone, and no backoff need be waited out.
   return old.freshness === "stale" && next.row.freshness !== "stale"
-    ? { ...next, waiting: null, caughtUp: false }
+    ? { ...next, waiting: null, caughtUp: false, gone: null }
     : next;
 }
 

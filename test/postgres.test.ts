@@ -253,9 +253,10 @@ describe.runIf(hasPostgres)("a database", () => {
     const { place, a, atA } = await pair();
     const [whole] = await Promise.all([a.create({ id: "whole" }), a.create({ id: "row" })]);
     await whole.append(notes(3));
-    await atA.append(notes(200));
-    const { cursor } = await atA.append(notes(200, 201));
-    await place.sql(`update afterseq.blocks set bytes = set_bit(bytes, 400, 1 - get_bit(bytes, 400)) where last_seq = 400;
+    // Appends of this size are sealed in their commit. Smaller ones would be blocks only some time later.
+    await atA.append(notes(300));
+    const { cursor } = await atA.append(notes(300, 301));
+    await place.sql(`update afterseq.blocks set bytes = set_bit(bytes, 400, 1 - get_bit(bytes, 400)) where last_seq = 600;
       update afterseq.sessions set body = set_bit(body, 400, 1 - get_bit(body, 400)) where id = 'row'`);
     const fresh = await place.open();
     await expect(readAll(fresh.handle(atA.row))).rejects.toEqual(failing("damaged"));

@@ -241,7 +241,7 @@ test("a chat whose machine is gone is forked from its copy to a launched one", a
   );
   writeFileSync(join(laptop.root, "fixed"), "");
   const { stdout, stderr } = await laptop.run(["fork", "vm/a", "--launch", "cloud", "--json"]);
-  expect(stderr).toMatch(/transcript of 2 messages.*Missing: Its host is out of reach.*Files do not travel/s);
+  expect(stderr).toMatch(/transcript of 2 messages.*Its host is out of reach.*Files do not travel/s);
   const row = JSON.parse(stdout);
   expect(row).toMatchObject({ address: expect.stringMatching(/^cloud-\w+\/\w+$/), agent: "bot", canPrompt: true });
   const { reply } = await laptop.json(["send", row.address, "report", "--wait"]);

@@ -71,7 +71,7 @@ test("a fork in the middle of a turn runs nothing, leaves nothing to answer, and
   const forked = await forkSession(here, { address: "a" });
   expect(forked).toMatchObject({
     row: { requests: [], promptId: null, queuedCount: 0 },
-    missing: ["A prompt that had not run yet."],
+    missing: ["Left behind: 1 prompt that had not run yet."],
   });
   await expect(here.handle(forked.row).answer(requestId, { optionId: "allow" })).rejects.toMatchObject({
     code: "conflict",
@@ -111,9 +111,12 @@ test("a fork from a copy, or a rescued one, says which records the copy lacked",
   await server.close();
   await expect.poll(() => mux.peers().getSnapshot()[0].state).toBe("unreachable");
   const { start: first } = await mux.call("copy", { address: "vm/a" });
-  const lacks = [`Records 1 to ${first.seq} are not in this machine's copy.`, "1 event too big for the copy."];
+  const lacks = [
+    `Records 1 to ${first.seq} are missing: the copy starts after that.`,
+    expect.stringContaining("stub: 1 event (seq 13)"),
+  ];
   const fromCopy = await forkSession(here, { address: "vm/a" });
-  expect(fromCopy.missing).toEqual([lacks[0], expect.stringContaining("out of reach"), lacks[1]]);
+  expect(fromCopy.missing).toEqual([expect.stringContaining("out of reach"), ...lacks]);
   await mux.removePeer("vm");
   const [{ address }] = await here.list({ rescued: true });
   const fromRescued = await forkSession(here, { address });

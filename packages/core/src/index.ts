@@ -25,6 +25,7 @@ export type * from "./lease.ts";
 export * from "./limits.ts";
 export * from "./link-url.ts";
 export * from "./listeners.ts";
+export * from "./missing.ts";
 export * from "./outbox-item.ts";
 export * from "./pacer.ts";
 export * from "./pack.ts";

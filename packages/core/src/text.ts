@@ -26,3 +26,9 @@ export function headline(text: string, maxChars: number): string {
     maxChars,
   ).toWellFormed();
 }
+
+/** `1 record`, `1,200 records`. */
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  // Not toLocaleString, whose first call costs more than the rest of a quick command.
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${count === 1 ? noun : plural}`;
+}

@@ -2,6 +2,8 @@ import {
   AfterseqError,
   addressIn,
   type CallInput,
+  counted,
+  describeMissing,
   type Forked,
   hasCode,
   headOf,
@@ -35,7 +37,7 @@ export async function forkSession(
   const address = addressIn({ peer: host }, id || newId(history.row, host));
   const row = await create(source, address, request, history);
   try {
-    return await fill(source, row, history);
+    return await fill(source, row, history, request.at === undefined);
   } catch (error) {
     // If this fails too, the session refuses prompts, and says to remove it.
     await source.call("remove", { address, generation: row.generation }).catch(() => {});
@@ -79,19 +81,19 @@ async function agentLike(source: Source, address: string, name: string | null): 
   );
 }
 
-async function fill(source: Source, created: Row, history: History): Promise<Forked> {
+async function fill(source: Source, created: Row, history: History, toHead: boolean): Promise<Forked> {
   const { address, agent } = created;
-  const { row: from, start, end } = history;
+  const { row: from, start, end, whySkipped } = history;
   let cursor = headOf(created);
-  let stubs = 0;
+  const stubs: number[] = [];
   const send = async (records: Omit<SessionRecord, "seq">[], last: boolean): Promise<void> => {
     const [times, events] = [records.map(({ at }) => at), records.map(({ event }) => event)];
     cursor = await source.call("fork.receive", { address, cursor, json: JSON.stringify(events), times, last });
   };
   for (const page of history.pages) {
-    const records = recordsOf(page).map(({ at, event }) => {
+    const records = recordsOf(page).map(({ seq, at, event }) => {
       if (event.type !== stubType) return { at, event };
-      stubs += 1;
+      stubs.push(seq);
       return {
         at,
         event: { type: "notice", level: "warning", text: "An event that was too big for the copy is missing." },
@@ -99,7 +101,10 @@ async function fill(source: Source, created: Row, history: History): Promise<For
     });
     await send(records, false);
   }
-  const missing = [...history.missing, ...(stubs > 0 ? [`${counted(stubs, "event")} too big for the copy.`] : [])];
+  const copyEnd = toHead && from.freshness === "stale" ? end.seq : undefined;
+  const missing = describeMissing(from, { skipped: start.seq, whySkipped, copyEnd, stubs });
+  const waiting = toHead ? from.queuedCount + from.outbox.length : 0;
+  if (waiting > 0) missing.push(`Left behind: ${counted(waiting, "prompt")} that had not run yet.`);
   const briefing = agent === null ? undefined : await brief(source, address, cursor);
   const summary = [
     end.seq === 0
@@ -108,7 +113,7 @@ async function fill(source: Source, created: Row, history: History): Promise<For
     briefing
       ? describe(briefing, agent)
       : "It has no agent, so it takes no prompts. Fork with --agent for one that does.",
-    ...(missing.length > 0 ? missing.map((line) => `Missing: ${line}`) : ["No record is missing."]),
+    ...(missing.length > 0 ? missing : ["No record is missing."]),
     "Files do not travel with a fork: only the chat was copied.",
   ];
   await send([{ at: systemRuntime.now(), event: { type: "notice", text: summary.join(" ") } }], true);
@@ -122,5 +127,3 @@ function describe({ text, messages, toolCalls, partial }: Briefing, agent: strin
   const cuts = `${partial ? "Earlier ones do not fit. " : ""}Thoughts and images are left out, and long texts are cut.`;
   return `With its first prompt, the agent "${agent}" is given a transcript of ${what}. ${cuts}`;
 }
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

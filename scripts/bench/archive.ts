@@ -1,10 +1,11 @@
 // Months of Claude Code transcripts, generated and imported, for the search and usage benchmarks.
-// ARCHIVE_MB sets their size. Their text is real prose and code: the documents and declarations in node_modules.
+// Their text is real prose and code: the documents and declarations in node_modules. ARCHIVE_MB sets their size, and
+// ARCHIVE_DIR names a folder that keeps them, and the home that they are imported into, from one run to the next.
 
 import { execFile } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import type { TestHome } from "../../test/support/cli.ts";
 import { figure, timeMs } from "./measure.ts";
@@ -80,10 +81,8 @@ function chatLines(corpus: string[], sessionId: string, bytes: number, plants: b
   return { lines, written };
 }
 
-/** A running daemon that has imported the transcripts in `folder`. */
-export async function importArchive(home: TestHome) {
+function generate(folder: string) {
   const wanted = Number(process.env.ARCHIVE_MB ?? 1000) * 1e6;
-  const folder = join(home.root, "claude");
   const corpus = readCorpus();
   let [bytes, chats, plants] = [0, 0, 0];
   while (bytes < wanted) {
@@ -96,6 +95,17 @@ export async function importArchive(home: TestHome) {
     bytes += written;
     plants += Number(planting);
   }
+  return { bytes, chats, plants };
+}
+
+/** A running daemon that has imported the transcripts in `folder`. */
+export async function importArchive(home: TestHome) {
+  const root = resolve(process.env.ARCHIVE_DIR ?? home.root);
+  const [folder, kept, summary] = ["claude", "kept-home", "summary.json"].map((name) => join(root, name));
+  mkdirSync(kept, { recursive: true, mode: 0o700 });
+  symlinkSync(kept, home.folder);
+  if (!existsSync(summary)) writeFileSync(summary, JSON.stringify(generate(folder)));
+  const { bytes, chats, plants } = JSON.parse(readFileSync(summary, "utf8"));
   const { pid } = await home.serve();
   const importMs = await timeMs(() => home.ok(["import", folder]));
   const host = await home.connect();

@@ -17,6 +17,7 @@ import {
 import type { Location } from "#store";
 import { Catalog, type Chat, StoreDamage } from "./catalog.ts";
 import { Intake } from "./intake.ts";
+import { Pace } from "./pace.ts";
 import { heldOf } from "./reading.ts";
 import { Query } from "./search/query.ts";
 import { Search } from "./search/search.ts";
@@ -35,6 +36,7 @@ export class Insights {
   readonly #locate: () => Promise<Location>;
   readonly #log: (error: unknown) => void;
   readonly #upkeep: Upkeep;
+  readonly #pace = new Pace();
   /** Whatever changes the store goes through here. */
   readonly #writer = new PQueue({ concurrency: 1 });
   #opening: Promise<Intake> | undefined;
@@ -45,6 +47,7 @@ export class Insights {
     this.#locate = locate;
     this.#log = (error) => log(`Search and usage: ${messageOf(error)}`);
     this.#upkeep = new Upkeep(source, {
+      pause: () => this.#pause(),
       refresh: (address, row) =>
         this.#using(async (intake) => {
           if (row && intake.isCurrent(row, await heldOf(source, row))) return;
@@ -93,6 +96,7 @@ export class Insights {
   async close(): Promise<void> {
     this.#closed = true;
     this.#upkeep.close();
+    this.#pace.close();
     await this.#writer.onIdle();
     const { catalog } = (await this.#opening?.catch(() => undefined)) ?? {};
     await catalog?.flush().catch(this.#log);
@@ -175,12 +179,12 @@ export class Insights {
   }
 
   async #pause(): Promise<void> {
-    await this.#upkeep.pause();
+    await this.#pace.pause();
     if (this.#closed) throw new AfterseqError("closed", "Search and usage are closed.");
   }
 
   async #answer<T>(work: (intake: Intake) => Promise<T>): Promise<T> {
-    const answer = await this.#upkeep.hurry(() => this.#using(work));
+    const answer = await this.#pace.hurry(() => this.#using(work));
     // The answer is right even if what was read for it cannot be kept.
     await this.#using(({ catalog }) => catalog.flush()).catch(this.#log);
     return answer;

@@ -131,7 +131,7 @@ export class Intake {
     const { index, end: known } = chat;
     const extended = index && held.afterSeq <= known.seq && (isOwn(row.address) || held.afterSeq >= index.afterSeq);
     const afterSeq = extended ? Math.max(held.afterSeq, index.open.leadSeq) : held.afterSeq;
-    const stretch = await findStretch(this.#source, row.address, { afterSeq, end: held.end }, known);
+    const stretch = await findStretch(this.#source, row.address, { afterSeq, end: held.end }, known, this.#pause);
     // A copy that has jumped ahead cannot show that it goes on from what was read, but a rescue shows that it does not.
     if (!(stretch.continues ?? (isOwn(row.address) || !(await this.#wasRescued(chat))))) {
       await this.#discard(chat);

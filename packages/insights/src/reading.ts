@@ -57,12 +57,19 @@ export interface Stretch extends Held {
   blocks(): AsyncGenerator<Block>;
 }
 
-export async function findStretch(source: Source, address: string, wanted: Held, known: Cursor): Promise<Stretch> {
+export async function findStretch(
+  source: Source,
+  address: string,
+  wanted: Held,
+  known: Cursor,
+  pause: () => Promise<void>,
+): Promise<Stretch> {
   const ends: Cursor[] = [];
   let oldest: Page | undefined;
   let start = wanted.end;
   let continues = known.seq >= start.seq ? sameCursor(known, start) : undefined;
   while (start.seq > wanted.afterSeq) {
+    await pause();
     try {
       oldest = await pageBefore(source, address, start, wanted.afterSeq);
     } catch (error) {

@@ -9,13 +9,12 @@ import {
   textOf,
 } from "afterseq/client";
 import { memo, type ReactNode } from "react";
-import { counted } from "#core";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { Icon, IconButton, type IconName } from "../controls/icon.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAction } from "../state/action.ts";
 import { Json, useShortened } from "../text/code.tsx";
-import { formatCount, formatMoment } from "../text/labels.ts";
+import { formatCount, formatMoment, plural } from "../text/labels.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { Media } from "../text/media.tsx";
 import type { ItemLine, SubagentLine } from "./lines.ts";
@@ -80,7 +79,7 @@ export const Entry = memo(function Entry({ item, open, working, actions }: Entry
 
 export function SubagentEntry(props: { line: SubagentLine; open: boolean; actions: EntryActions }): ReactNode {
   const { line, open, actions } = props;
-  const aside = counted(line.steps, "step");
+  const aside = plural(line.steps, "step");
   return (
     <Step
       icon="agent"

@@ -1,11 +1,10 @@
 import { hasCode, type Mux, type Rescue, type Row, sameCursor } from "afterseq/client";
 import { type ReactNode, useCallback } from "react";
-import { counted } from "#core";
 import { Icon } from "../controls/icon.tsx";
 import { useAnswer } from "../state/action.ts";
 import { usePane } from "../state/pane.ts";
 import { hrefOf } from "../state/route.ts";
-import { formatMoment, machineOf } from "../text/labels.ts";
+import { formatMoment, machineOf, plural } from "../text/labels.ts";
 
 const causes: Record<Rescue["reason"], string> = {
   diverged: "was restored",
@@ -49,8 +48,8 @@ export function RescueNote({ copy, rescue, shown }: { copy: Row; rescue: Rescue;
   );
   const outcome =
     count === undefined
-      ? `a copy of ${counted(copy.lastSeq - rescue.firstSeq + 1, "record")} is kept here`
-      : `${counted(count, "record")} ${count === 1 ? "exists" : "exist"} only here`;
+      ? `a copy of ${plural(copy.lastSeq - rescue.firstSeq + 1, "record")} is kept here`
+      : `${plural(count, "record")} ${count === 1 ? "exists" : "exist"} only here`;
   const onCopy = shown.address === address;
   return (
     <p className="rescue-note">

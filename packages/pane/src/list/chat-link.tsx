@@ -1,20 +1,19 @@
 import type { Row } from "afterseq/client";
 import { memo, type ReactNode } from "react";
-import { counted } from "#core";
 import { Icon } from "../controls/icon.tsx";
 import { waitsForUser } from "../state/attention.ts";
 import { hrefOf } from "../state/route.ts";
 import { useValue } from "../state/value.ts";
-import { clock, folderOf, formatAge, formatMoment, machineOf, titleOf } from "../text/labels.ts";
+import { clock, folderOf, formatAge, formatMoment, machineOf, plural, titleOf } from "../text/labels.ts";
 
 /** The most pressing thing to say of a chat, and its class. */
 function statusOf(row: Row): [text: string, tone?: "waits" | "runs"] {
   if (row.rescued) return [`From ${machineOf(row)} · ${formatMoment(row.rescued.at)}`];
   if (waitsForUser(row)) return [row.status === "awaiting_question" ? "Has a question" : "Needs approval", "waits"];
   if (row.outbox.some(({ state }) => state === "held")) return ["A prompt is held", "waits"];
-  if (row.outbox.length > 0 && row.freshness === "stale") return [`${counted(row.outbox.length, "prompt")} queued`];
+  if (row.outbox.length > 0 && row.freshness === "stale") return [`${plural(row.outbox.length, "prompt")} queued`];
   if (row.status === "running" && row.agent) return row.freshness === "stale" ? ["Was working"] : ["Working", "runs"];
-  const about = [row.status === "aborted" && "Stopped", folderOf(row), counted(row.messageCount, "message")];
+  const about = [row.status === "aborted" && "Stopped", folderOf(row), plural(row.messageCount, "message")];
   return [about.filter(Boolean).join(" · ")];
 }
 

@@ -1,5 +1,4 @@
 import type { ReactNode } from "react";
-import { counted } from "#core";
 import type { AppDialog } from "../app.tsx";
 
 import { Icon, IconButton } from "../controls/icon.tsx";
@@ -14,6 +13,7 @@ import { outdated } from "../state/shell.ts";
 
 import { switchTheme } from "../state/theme.ts";
 import { useValue } from "../state/value.ts";
+import { plural } from "../text/labels.ts";
 import { ChatList } from "./chat-list.tsx";
 
 interface SidebarProps {
@@ -73,7 +73,7 @@ export function Sidebar({ shown, onDialog }: SidebarProps): ReactNode {
       {waiting[0] && (
         <a className="waiting-link" href={hrefOf({ screen: "chat", address: waiting[0].address })}>
           <Icon name="bell" />
-          {counted(waiting.length, "chat")} {waiting.length === 1 ? "waits" : "wait"} for you
+          {plural(waiting.length, "chat")} {waiting.length === 1 ? "waits" : "wait"} for you
         </a>
       )}
       <Problem text={action.error} />

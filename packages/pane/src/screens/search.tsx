@@ -1,6 +1,5 @@
 import type { CallOutput } from "afterseq/client";
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
-import { counted } from "#core";
 import { Bar } from "../controls/bar.tsx";
 import { Icon } from "../controls/icon.tsx";
 import { moveFocus } from "../controls/menu.tsx";
@@ -10,7 +9,7 @@ import { useAnswer } from "../state/action.ts";
 import { usePane } from "../state/pane.ts";
 import { hrefOf, replaceRoute } from "../state/route.ts";
 import { useValue } from "../state/value.ts";
-import { formatMoment, machineOf, titleOf } from "../text/labels.ts";
+import { formatMoment, machineOf, plural, titleOf } from "../text/labels.ts";
 
 type Hit = CallOutput<"search">["hits"][number];
 
@@ -86,7 +85,7 @@ export function Search({ text }: { text: string }): ReactNode {
         </ul>
         <p className="hint" role="status">
           {result?.hits.length === 0 && "No message has all of those words. "}
-          {partial > 0 && `This machine has only part of ${counted(partial, "chat")}, and searched that part.`}
+          {partial > 0 && `This machine has only part of ${plural(partial, "chat")}, and searched that part.`}
         </p>
         {result?.hasMore && limit < maxHits && (
           <button type="button" className="button" onClick={() => setLimit(Math.min(limit * 3, maxHits))}>

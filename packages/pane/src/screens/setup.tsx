@@ -1,6 +1,5 @@
 import type { CallOutput } from "afterseq/client";
 import { type ReactNode, useCallback, useState } from "react";
-import { counted } from "#core";
 import { NewChat } from "../chat/new-chat.tsx";
 import { Bar } from "../controls/bar.tsx";
 import { type Fields, FormDialog } from "../controls/form-dialog.tsx";
@@ -10,7 +9,7 @@ import { useAction, useAnswer } from "../state/action.ts";
 import { allows } from "../state/daemon.ts";
 import { usePane } from "../state/pane.ts";
 import { useValue } from "../state/value.ts";
-import { peerStates } from "../text/labels.ts";
+import { peerStates, plural } from "../text/labels.ts";
 
 /** The three ways to get chats. With `welcome`, it is the first run. */
 export function Setup({ welcome = false }: { welcome?: boolean }): ReactNode {
@@ -100,11 +99,11 @@ function Import({ folder }: { folder: CallOutput<"transcriptFolders">[number] })
     <>
       <div className="setup-item">
         <span>
-          <b>{folder.agent}</b> <span className="hint">{`${counted(folder.files, "file")} in ${folder.path}`}</span>
+          <b>{folder.agent}</b> <span className="hint">{`${plural(folder.files, "file")} in ${folder.path}`}</span>
         </span>
         {results || folder.followed ? (
           <span className="state" data-state="live" role="status">
-            {results ? `${counted(chats, "chat")} imported` : "Followed"}
+            {results ? `${plural(chats, "chat")} imported` : "Followed"}
           </span>
         ) : (
           <button type="button" className="button primary" disabled={action.busy} onClick={() => action.run(run)}>
@@ -114,7 +113,7 @@ function Import({ folder }: { folder: CallOutput<"transcriptFolders">[number] })
       </div>
       <Problem text={action.error} />
       <Problem
-        text={failure && `${counted(others.length + 1, "file")} failed, such as ${failure.file}: ${failure.error}`}
+        text={failure && `${plural(others.length + 1, "file")} failed, such as ${failure.file}: ${failure.error}`}
       />
     </>
   );

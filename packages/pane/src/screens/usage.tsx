@@ -1,12 +1,11 @@
 import type { CallOutput } from "afterseq/client";
 import { type ReactNode, useCallback, useState } from "react";
-import { counted } from "#core";
 import { Bar } from "../controls/bar.tsx";
 import { Problem } from "../controls/problem.tsx";
 import { useAnswer } from "../state/action.ts";
 import { usePane } from "../state/pane.ts";
 import { hrefOf } from "../state/route.ts";
-import { formatCost, formatCount } from "../text/labels.ts";
+import { formatCost, formatCount, plural } from "../text/labels.ts";
 import { addDays, type Measure, seriesOf, UsageChart } from "./usage-chart.tsx";
 
 type Report = CallOutput<"usage">;
@@ -94,8 +93,7 @@ function Totals({ report: { totals, gaps } }: { report: Report }): ReactNode {
       <p className="hint">
         {totals.unpricedTokens > 0 &&
           `The cost leaves out ${formatCount(totals.unpricedTokens)} tokens with no known price. `}
-        {gaps.length > 0 &&
-          `${counted(gaps.length, "chat")} counted from a copy that is partial or may be out of date.`}
+        {gaps.length > 0 && `${plural(gaps.length, "chat")} counted from a copy that is partial or may be out of date.`}
       </p>
     </>
   );

@@ -44,6 +44,9 @@ export const formatDay = (text: string): string => day(new Date(`${text}T12:00`)
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const formatCount = (count: number): string => compact.format(count);
 
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
 export const titleOf = (row: Row): string => row.title ?? (row.messageCount === 0 ? "New chat" : row.id);
 
 export const thisMachine = "This machine";

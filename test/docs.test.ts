@@ -1,69 +1,121 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { TestHome } from "./support/cli.ts";
-import { notes, scratch } from "./support/scratch.ts";
+// Runs the code in the README and docs/. The blocks under one heading share a shell and a fresh DocsWorld.
+
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { transformSync } from "esbuild";
+import { marked } from "marked";
+import { afterAll, expect, test } from "vitest";
+import { DocsWorld } from "./support/docs-world.ts";
+import { hasPostgres, TestPostgres } from "./support/postgres.ts";
+
+/** By how the block starts. */
+const notRun = [
+  { page: "README.md", start: "npm start", because: "it runs this suite. `npm run test:package` runs its other lines" },
+  { page: "docs/integrations.md", start: "npx acpx", because: "it downloads acpx, which test/acpx.test.ts does once" },
+  {
+    page: "docs/scaling.md",
+    start: "afterseq move a vm",
+    because: "its last line needs vm/a, which the one before moved",
+  },
+];
 
 const root = join(import.meta.dirname, "..");
 const pages = [
   "README.md",
   ...readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
 ];
-const textOf = (page) => readFileSync(join(root, page), "utf8");
-const snippets = pages.flatMap((page) =>
-  [...textOf(page).matchAll(/^```js\n(.*?)^```/gms)].map(([, code], i) => ({ page, number: i + 1, code })),
-);
+const textOf = (path) => readFileSync(join(root, path), "utf8");
 
-const home = new TestHome();
-let daemon;
-beforeAll(async () => {
-  daemon = await home.serve();
-  const host = await home.connect();
-  for (const id of ["a", "demo"]) await (await host.create({ id })).append(notes(1));
-});
-afterAll(() => home.close());
-
-/** A project that has afterseq installed, on a machine where every other machine is out of reach. */
-function project() {
-  const folder = scratch();
-  for (const name of ["node_modules", "bin"]) mkdirSync(join(folder, name));
-  symlinkSync(root, join(folder, "node_modules/afterseq"));
-  symlinkSync(join(root, "node_modules/eventsource"), join(folder, "node_modules/eventsource"));
-  for (const name of ["ssh", "docker", "virsh"])
-    writeFileSync(join(folder, "bin", name), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
-  return folder;
+function blocksOf(page) {
+  const blocks = [];
+  let heading, runBy;
+  marked.walkTokens(marked.lexer(textOf(page)), ({ type, lang = "", text }) => {
+    if (type === "heading") heading = text;
+    if (type === "code") blocks.push({ page, heading, lang, code: text, runBy });
+    if (type !== "space") runBy = type === "html" ? /^<!-- run by (\S+) -->/.exec(text)?.[1] : undefined;
+  });
+  return blocks;
 }
 
-test.each(snippets)("snippet $number of $page runs, and prints what its comments say", async ({ code }) => {
-  const folder = project();
-  writeFileSync(join(folder, "snippet.mjs"), code);
-  const given = { LINK: daemon.link, API: `${daemon.url}/api/v1`, TOKEN: daemon.token };
-  const env = {
-    ...home.env,
-    ...given,
-    PATH: join(folder, "bin") + delimiter + process.env.PATH,
-    CODEX_HOME: undefined,
-    CLAUDE_CONFIG_DIR: undefined,
+const blocks = pages.flatMap(blocksOf);
+const isScript = ({ lang }) => ["js", "jsx", "ts", "tsx"].includes(lang);
+const lists = (entry, { page, code }) => entry.page === page && code.startsWith(entry.start);
+const runsHere = (block) =>
+  (block.lang === "sh" || isScript(block)) && !block.runBy && !notRun.some((entry) => lists(entry, block));
+
+const sections = new Map();
+for (const block of blocks.filter(runsHere)) {
+  const name = `"${block.heading}" in ${block.page}`;
+  sections.set(name, [...(sections.get(name) ?? []), block]);
+}
+
+let postgres;
+afterAll(async () => (await postgres)?.close());
+
+/** Gives each database that a section names one of its own, on a scratch server. */
+async function databasesFor(text) {
+  const urls = new Map();
+  for (const named of new Set(text.match(/postgres:\/\/[^\s"'`]+|process\.env\.AFTERSEQ_DB/g))) {
+    postgres ??= TestPostgres.create("fsync = off");
+    const server = await postgres;
+    urls.set(named, JSON.stringify(server.url(await server.database())));
+  }
+  return (code) =>
+    code.replace(/(["'`]?)(postgres:\/\/[^\s"'`]+|process\.env\.AFTERSEQ_DB)\1/g, (_, __, url) => urls.get(url));
+}
+
+/** The shell's line for a script. One that listens and closes nothing has no end. */
+function lineFor(world, name, { lang, code }) {
+  const serves = /\bserve\(/.test(code) && !code.includes(".close(");
+  const source = serves ? `${code}\nconsole.log("It serves.");` : code;
+  world.write(name, transformSync(source, { loader: lang, jsx: "automatic" }).code);
+  return `${serves || code.includes("EventSource") ? "leave " : ""}node ${name}`;
+}
+
+const advice =
+  "test/support/docs-world.ts has the machines and sessions that a block may name. " +
+  "A block that another test runs has `<!-- run by test/NAME.test.ts -->` on the line before it.";
+
+test.concurrent.for([...sections])(
+  "the code under %s runs, and prints what its comments say",
+  async ([, blocks], t) => {
+    const text = blocks.map(({ code }) => code).join("\n");
+    t.skip(/postgres:|AFTERSEQ_DB/.test(text) && !hasPostgres);
+    const world = new DocsWorld();
+    t.onTestFinished(() => world.close());
+    const [withDatabases] = await Promise.all([databasesFor(text), world.prepare(text)]);
+    const lines = blocks
+      .map((block) => ({ ...block, code: withDatabases(block.code) }))
+      .map((block, i) => (isScript(block) ? lineFor(world, `block-${i + 1}.mjs`, block) : block.code));
+    const { code, output } = await world.run(lines.join("\n"), 45_000);
+    t.expect(code, `${output}\n${advice}`).toBe(0);
+    // `peer add` exits with 0 for a peer that it cannot reach.
+    t.expect(output).not.toContain("but it is out of reach");
+    for (const [, printed] of text.matchAll(/^console\.log\(.*\); \/\/ (\w[\w, ]*)$/gm)) {
+      t.expect(output.split("\n")).toContain(printed);
+    }
+  },
+);
+
+test("every other block is text, JSON, run by the test that it names, or listed with why it is not run", () => {
+  const accountedFor = (block) => {
+    const { page, lang, code, runBy } = block;
+    if (runBy) {
+      const tester = textOf(runBy);
+      // That test reads the page, or else a file that the block quotes.
+      const files = [...tester.matchAll(/[\w./-]+\.[jt]sx?\b/g)].flatMap(([path]) => [
+        path,
+        join(dirname(runBy), path),
+      ]);
+      const quotes = (path) => existsSync(join(root, path)) && textOf(path).includes(code);
+      return tester.includes(page.replace("docs/", "")) || [runBy, ...files].some(quotes);
+    }
+    if (lang === "json") return JSON.parse(code) !== undefined;
+    if (lang === "" || lang === "text") return !/^(\$ )?(afterseq|npm|npx|curl) [a-z-]+ /m.test(code);
+    return notRun.some((entry) => lists(entry, block));
   };
-  const child = spawn(process.execPath, ["snippet.mjs"], {
-    cwd: folder,
-    env,
-    stdio: ["ignore", "pipe", "pipe"],
-    timeout: 40_000,
-  });
-  let output = "";
-  child.stderr.on("data", (text) => (output += text));
-  child.stdout.on("data", (text) => {
-    output += text;
-    // A stream has no end.
-    if (code.includes("EventSource")) child.kill("SIGINT");
-  });
-  const [status, signal] = await once(child, "close");
-  expect(status === 0 || signal === "SIGINT", output).toBe(true);
-  for (const [, printed] of code.matchAll(/^console\.log\(.*\); \/\/ (\w[\w, ]*)$/gm))
-    expect(output.split("\n")).toContain(printed);
+  expect(blocks.filter((block) => !runsHere(block) && !accountedFor(block))).toEqual([]);
+  expect(notRun.filter((entry) => !blocks.some((block) => lists(entry, block)))).toEqual([]);
 });
 
 test("every link between pages leads somewhere", () => {

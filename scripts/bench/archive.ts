@@ -7,7 +7,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import type { TestHome } from "../../test/support/cli.ts";
+import { TestHome } from "../../test/support/cli.ts";
 import { figure, timeMs } from "./measure.ts";
 
 /** In the replies of a few chats, spread over all the months. */
@@ -97,6 +97,9 @@ function generate(folder: string) {
   }
   return { bytes, chats, plants };
 }
+
+/** Reading extra certificates, where a machine asks for that, doubles the time that any Node takes to start. */
+export const archiveHome = () => new TestHome({ env: { NODE_EXTRA_CA_CERTS: undefined } });
 
 /** A running daemon that has imported the transcripts in `folder`. */
 export async function importArchive(home: TestHome) {

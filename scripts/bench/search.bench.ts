@@ -1,8 +1,7 @@
 // The first 20 hits, beside ripgrep going through the source files, which are in the page cache.
 
 import assert from "node:assert/strict";
-import { TestHome } from "../../test/support/cli.ts";
-import { importArchive, output, peakMb, planted } from "./archive.ts";
+import { archiveHome, importArchive, output, peakMb, planted } from "./archive.ts";
 import { figure, median, printTable, sideBySide, spread, timeMs } from "./measure.ts";
 
 const terms = {
@@ -16,7 +15,7 @@ const terms = {
   "absent phrase of common words": "the value returns this string",
 };
 
-const home = new TestHome();
+const home = archiveHome();
 try {
   const { folder, plants } = await importArchive(home);
   // A daemon of its own, so that its memory is that of searching alone.

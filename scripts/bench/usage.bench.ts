@@ -4,8 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { TestHome } from "../../test/support/cli.ts";
-import { importArchive, output, peakMb } from "./archive.ts";
+import { archiveHome, importArchive, output, peakMb } from "./archive.ts";
 import { figure, median, printTable, sideBySide, spread, timeMs } from "./measure.ts";
 
 const pinned = "ccusage@20.0.24";
@@ -16,7 +15,7 @@ if (!existsSync(ccusage)) {
   await output("npm", ["install", "--prefix", installed, "--no-package-lock", pinned]);
 }
 
-const home = new TestHome();
+const home = archiveHome();
 try {
   const { folder, host, pid } = await importArchive(home);
   const env = { ...home.env, CLAUDE_CONFIG_DIR: folder };
@@ -33,6 +32,7 @@ try {
         ccusage: timed("ccusage", async () => JSON.parse(await output(ccusage, args, { env }))),
         command: timed("command", () => home.json(["usage", "--tz", tz])),
         library: timed("library", () => host.usage({ tz })),
+        days: timed("days", () => host.usage({ tz, maxSessions: 0 })),
       },
       3,
     );
@@ -40,11 +40,12 @@ try {
     assert.deepEqual(byDay(answers.library), byDay(answers.ccusage));
     assert.ok(Math.abs(answers.library.totals.totalCost / answers.ccusage.totals.totalCost - 1) < 0.02);
     assert.deepEqual(answers.command, answers.library);
+    assert.deepEqual(answers.days, { ...answers.library, sessions: [] });
     const against = (side: string) =>
       `${spread(samples[side])}, ${figure(median(samples.ccusage) / median(samples[side]))}x`;
-    rows.push([tz, spread(samples.ccusage), against("command"), against("library")]);
+    rows.push([tz, spread(samples.ccusage), against("command"), against("library"), against("days")]);
   }
-  printTable(["zone", `${pinned}, ms`, "command, ms", "library call, ms"], rows);
+  printTable(["zone", `${pinned}, ms`, "command, ms", "library call, ms", "with no list of sessions, ms"], rows);
   console.log(`Importing and answering, the daemon held at most ${peakMb(pid)} MB.\n`);
 } finally {
   await home.close();

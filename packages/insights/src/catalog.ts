@@ -10,7 +10,7 @@ import { createHash } from "node:crypto";
 import { type Cursor, fromUtf8, type Row, startOf } from "#core";
 import { KeyValue, type Location, numberKey, putJson, type Stored, under, type Write } from "#store";
 import type { SegmentStart } from "./search/segment.ts";
-import type { Bucket } from "./usage/ledger.ts";
+import { type Bucket, Rollup } from "./usage/rollup.ts";
 
 const formatVersion = 1;
 /** Every write is synced, so changes are gathered up to about this much. */
@@ -42,7 +42,7 @@ export interface Chat {
   /** Deleted, or moved away. Only its usage remains. */
   gone: boolean;
   index: Index | null;
-  readonly buckets: Map<string, Bucket>;
+  buckets: Rollup;
 }
 
 /** Something in the store fails its checksum or is missing. A rebuild mends it. */
@@ -97,7 +97,7 @@ export class Catalog {
         continue;
       }
       const stored = decode<Omit<Chat, "buckets"> & { buckets: [string, Bucket][] }>(value);
-      const chat = { ...stored, buckets: new Map(stored.buckets) };
+      const chat = { ...stored, buckets: new Rollup(stored.buckets) };
       this.chats.set(chat.key, chat);
       if (!chat.gone) this.present.set(chat.address, chat);
     }
@@ -107,7 +107,14 @@ export class Catalog {
   admit(row: Row): Chat {
     const { address, generation, createdAt, agent } = row;
     const key = chatKey(row);
-    const unread = { end: startOf(generation), wholeSeq: 0, firstSeq: 0, readAt: 0, index: null, buckets: new Map() };
+    const unread = {
+      end: startOf(generation),
+      wholeSeq: 0,
+      firstSeq: 0,
+      readAt: 0,
+      index: null,
+      buckets: new Rollup(),
+    };
     const chat = this.chats.get(key) ?? { key, address, createdAt, agent, gone: false, ...unread };
     chat.gone = false;
     this.chats.set(key, chat);
@@ -140,7 +147,7 @@ export class Catalog {
 
   flush(): Promise<void> {
     const writes = [...this.#pending.values()];
-    for (const chat of this.#changed) writes.push(putJson(`chat/${chat.key}`, { ...chat, buckets: [...chat.buckets] }));
+    for (const chat of this.#changed) writes.push(putJson(`chat/${chat.key}`, chat));
     this.#pending = new Map();
     this.#pendingBytes = 0;
     this.#changed.clear();

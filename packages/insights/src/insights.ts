@@ -11,14 +11,13 @@ import {
   type Row,
   rescuedPeer,
   type Source,
-  splitAddress,
   wrapSource,
 } from "#core";
 import type { Location } from "#store";
 import { Catalog, type Chat, StoreDamage } from "./catalog.ts";
 import { Intake } from "./intake.ts";
 import { Pace } from "./pace.ts";
-import { heldOf } from "./reading.ts";
+import { heldOf, isOwn, ownHeld } from "./reading.ts";
 import { Query } from "./search/query.ts";
 import { Search } from "./search/search.ts";
 import { prefixOf, type Sight, within } from "./sight.ts";
@@ -28,7 +27,8 @@ import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.
 /** The calls after which a session's records are no longer here to be read. */
 const partings = new Set(["remove", "move.freeze"]);
 
-const isRescued = (address: string): boolean => splitAddress(address).peer === rescuedPeer;
+const rescuedPrefix = `${rescuedPeer}/`;
+const isRescued = (address: string): boolean => address.startsWith(rescuedPrefix);
 
 /** Search and usage over a Source. Its store is opened when first needed, and every answer first catches up. */
 export class Insights {
@@ -149,24 +149,27 @@ export class Insights {
   async #sights(intake: Intake, { address, ...reach }: Reach & { address?: string | undefined }): Promise<Sight[]> {
     const inReach = within(reach);
     if (address === undefined) return this.#catchUp(intake, prefixOf(reach), inReach);
-    const sights = await this.#catchUp(intake, address, (other) => other === address && inReach(other));
-    if (sights.length === 0) throw notFound(address);
-    return sights;
+    const row = inReach(address) ? await intake.rowAt(address) : undefined;
+    if (!row) throw notFound(address);
+    return this.#read(intake, [row]);
   }
 
   /** Reads what is new at the wanted addresses, which all start with `prefix`, and gives the sessions there. */
   async #catchUp(intake: Intake, prefix: string, wanted: (address: string) => boolean): Promise<Sight[]> {
-    const { present } = intake.catalog;
     const rows = (await this.#source.call("list", { prefix })).filter(({ address }) => wanted(address));
     const listed = new Set(rows.map(({ address }) => address));
-    for (const address of [...present.keys()]) {
-      if (!listed.has(address) && wanted(address)) await this.#refresh(intake, address);
-    }
-    for (const row of rows) {
+    const left = [...intake.catalog.present.keys()].filter((address) => wanted(address) && !listed.has(address));
+    for (const address of left) await this.#refresh(intake, address);
+    return this.#read(intake, rows);
+  }
+
+  async #read(intake: Intake, rows: readonly Row[]): Promise<Sight[]> {
+    // Most are current, and an await for each would be most of a quick answer's time.
+    for (const row of rows.filter((row) => !isOwn(row.address) || !intake.isCurrent(row, ownHeld(row)))) {
       if (!intake.isCurrent(row, await heldOf(this.#source, row))) await this.#refresh(intake, row.address, row);
     }
     return rows.map((row) => {
-      const chat = present.get(row.address);
+      const chat = intake.catalog.present.get(row.address);
       return { row, chat: chat?.end.generation === row.generation ? chat : undefined };
     });
   }

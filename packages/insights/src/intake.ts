@@ -15,11 +15,12 @@ import { type Segment, Segmenter } from "./search/segment.ts";
 import { SegmentStore } from "./search/segment-store.ts";
 import { Ledger } from "./usage/ledger.ts";
 import { type LogEntry, logEntryOf } from "./usage/log.ts";
+import { Rollup } from "./usage/rollup.ts";
 
 /** A long chat is saved, and so survives a stop, after this many segments. */
 const segmentsPerSave = 32;
 
-/** Reads chats into the store: each record once, for search and usage together. Its methods must not overlap. */
+/** Reads chats into the store: each record once, for search and usage together. Its writes must not overlap. */
 export class Intake {
   readonly catalog: Catalog;
   readonly segments: SegmentStore;
@@ -50,7 +51,7 @@ export class Intake {
   async refresh(address: string, hint?: Row): Promise<void> {
     const known = this.catalog.present.get(address);
     const trusted = hint && !isOwn(address) && (!known || known.end.generation === hint.generation);
-    const row = trusted ? hint : await this.#rowAt(address);
+    const row = trusted ? hint : await this.rowAt(address);
     if (known && known.end.generation !== row?.generation) await this.#retire(known);
     if (!row) return;
     const readAt = Date.now();
@@ -71,7 +72,7 @@ export class Intake {
     const { catalog } = this;
     await catalog.markBroken(true);
     for (const chat of catalog.chats.values()) {
-      chat.buckets.clear();
+      chat.buckets = new Rollup();
       await (chat.index ? this.segments.drop(chat) : catalog.save([chat]));
     }
     await catalog.clear("segment/");
@@ -84,7 +85,7 @@ export class Intake {
   }
 
   /** A peer's row is taken from the list, since asking for it would go to the peer. */
-  async #rowAt(address: string): Promise<Row | undefined> {
+  async rowAt(address: string): Promise<Row | undefined> {
     if (!isOwn(address))
       return (await this.#source.call("list", { prefix: address })).find((row) => row.address === address);
     return this.#source

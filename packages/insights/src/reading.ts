@@ -11,7 +11,6 @@ import {
   type Row,
   type Source,
   sameCursor,
-  splitAddress,
 } from "#core";
 
 /** What this machine holds of a chat: the records after `afterSeq`, up to `end`. */
@@ -20,11 +19,13 @@ export interface Held {
   readonly end: Cursor;
 }
 
-export const isOwn = (address: string): boolean => splitAddress(address).peer === undefined;
+export const isOwn = (address: string): boolean => !address.includes("/");
+
+export const ownHeld = (row: Row): Held => ({ afterSeq: 0, end: headOf(row) });
 
 /** Null for a peer's session that has no copy here. */
 export async function heldOf(source: Source, row: Row): Promise<Held | null> {
-  if (isOwn(row.address)) return { afterSeq: 0, end: headOf(row) };
+  if (isOwn(row.address)) return ownHeld(row);
   const copy = await source.call("copy", { address: row.address });
   return copy?.end.generation === row.generation ? { afterSeq: copy.start.seq, end: copy.end } : null;
 }

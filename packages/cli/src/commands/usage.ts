@@ -77,7 +77,8 @@ export async function usage(context: Context, prefix: string | undefined, flags:
       : await context.resolve(bare ? inWorkspace(workspace, prefix) : prefix, { offline: true });
   context.progress(flags.rebuild ? "Reading every chat again…" : "Reading new records…");
   if (flags.rebuild) await host.call("insights.rebuild", {});
-  const report = await host.usage({ address, since, until, tz, workspace });
+  const maxSessions = context.json || names.includes("session") ? undefined : 0;
+  const report = await host.usage({ address, since, until, tz, workspace, maxSessions });
   context.progress();
   context.result(report, () => render(report, names));
   noteGaps(context, report.gaps);

@@ -69,7 +69,12 @@ const figures = {
 export const UsageTotals = v.object(figures);
 export type UsageTotals = v.InferOutput<typeof UsageTotals>;
 
-/** Adds up figures. What had no price stays apart, and never becomes a cost of zero. */
+/** Dollars, from billionths of one. What had no price never becomes a cost of zero. */
+export function costOf(nanos: number, totalTokens: number, unpricedTokens: number): number | null {
+  return nanos === 0 && totalTokens > 0 && unpricedTokens === totalTokens ? null : nanos / 1e9;
+}
+
+/** Adds up figures. What had no price stays apart. */
 export function sumUsage(parts: Iterable<UsageTotals>): UsageTotals {
   const sum = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, unpricedTokens: 0 };
   let cost = 0;
@@ -82,8 +87,7 @@ export function sumUsage(parts: Iterable<UsageTotals>): UsageTotals {
     sum.unpricedTokens += part.unpricedTokens;
     cost += part.totalCost ?? 0;
   }
-  const unpriced = cost === 0 && sum.totalTokens > 0 && sum.unpricedTokens === sum.totalTokens;
-  return Object.assign(sum, { totalCost: unpriced ? null : Math.round(cost * 1e9) / 1e9 });
+  return { ...sum, totalCost: costOf(Math.round(cost * 1e9), sum.totalTokens, sum.unpricedTokens) };
 }
 
 const name = v.nullable(v.string());
@@ -161,6 +165,8 @@ export const insightCalls = {
       since: v.optional(Day),
       until: v.optional(Day),
       tz: v.optional(v.pipe(v.string(), v.maxLength(100))),
+      /** List only this many of the most costly `sessions`. Every other figure still covers them all. */
+      maxSessions: v.optional(Count),
     }),
     output: UsageReport,
     scope: "read",

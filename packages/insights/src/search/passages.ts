@@ -25,9 +25,14 @@ const shownFields = new Map([
 const unshownKeys = new Set(["type", "mimeType", "media_type", "_meta", "annotations", "terminalId"]);
 const binaryKeys = new Set(["data", "blob", "base64"]);
 
-function collect(value: unknown, into: Set<string>): Set<string> {
+/** A tool's output often comes twice, as content and raw. Comparing with a few is far cheaper than hashing it. */
+const comparedStrings = 32;
+
+function collect(value: unknown, into: string[]): string[] {
   if (typeof value === "string") {
-    if (value !== "" && !/^data:[\w/+.-]+;base64,/.test(value)) into.add(value);
+    if (value !== "" && !into.includes(value, -comparedStrings) && !/^data:[\w/+.-]+;base64,/.test(value)) {
+      into.push(value);
+    }
   } else if (Array.isArray(value)) {
     for (const item of value) collect(item, into);
   } else if (isObject(value)) {
@@ -37,7 +42,7 @@ function collect(value: unknown, into: Set<string>): Set<string> {
   return into;
 }
 
-const textIn = (...values: unknown[]): string => [...collect(values, new Set())].join(separator);
+const textIn = (...values: unknown[]): string => collect(values, []).join(separator);
 
 function stringAt(value: unknown, path: readonly unknown[]): string {
   const found = path.reduce<unknown>(

@@ -17,9 +17,10 @@ function parseOffset(text: string): number | undefined {
 export class Calendar {
   readonly name: string;
   readonly #offsetAt: (time: number) => number;
-  readonly #midnightOffsets = new Map<number, number>();
+  /** By UTC day. Null for one on which the clocks change. */
+  readonly #dayOffsets = new Map<number, number | null>();
 
-  constructor(zone = "UTC") {
+  constructor(zone: string) {
     const fixed = parseOffset(zone);
     this.name = zone;
     if (fixed !== undefined && fixed % slotMs === 0) {
@@ -40,15 +41,22 @@ export class Calendar {
   dayOf(time: number): number {
     // Asking Intl is slow, and only the days on which the clocks change need more than one answer.
     const utcDay = Math.floor(time / dayMs);
-    const offset = this.#midnightOffset(utcDay);
-    return Math.floor((time + (offset === this.#midnightOffset(utcDay + 1) ? offset : this.#offsetAt(time))) / dayMs);
+    let offset = this.#dayOffsets.get(utcDay);
+    if (offset === undefined) {
+      const first = this.#offsetAt(utcDay * dayMs);
+      offset = first === this.#offsetAt((utcDay + 1) * dayMs) ? first : null;
+      this.#dayOffsets.set(utcDay, offset);
+    }
+    return Math.floor((time + (offset ?? this.#offsetAt(time))) / dayMs);
   }
+}
 
-  #midnightOffset(utcDay: number): number {
-    const offset = this.#midnightOffsets.get(utcDay) ?? this.#offsetAt(utcDay * dayMs);
-    this.#midnightOffsets.set(utcDay, offset);
-    return offset;
-  }
+let lastCalendar: Calendar | undefined;
+
+/** A host is mostly asked about one zone, whose offsets are slow to learn. */
+export function calendarOf(zone = "UTC"): Calendar {
+  if (lastCalendar?.name !== zone) lastCalendar = new Calendar(zone);
+  return lastCalendar;
 }
 
 export function formatDay(day: number): string {

@@ -7,9 +7,9 @@ import { type Reach, type Tokens, workspaceOf } from "#core";
 import { numberKey, putJson, type Write } from "#store";
 import { type Catalog, type Chat, decode, StoreDamage } from "../catalog.ts";
 import { isOwn } from "../reading.ts";
-import { slotMs } from "./days.ts";
 import { type LogEntry, largestFirst, type Report, settle, tokenCount } from "./log.ts";
 import { loadPricer, type Price } from "./prices.ts";
+import type { Tally } from "./rollup.ts";
 
 const reaches = { all: 1, own: 2, workspace: 4 } as const;
 
@@ -17,39 +17,13 @@ export function reachBit({ workspace, peers = true }: Reach): number {
   return workspace !== undefined ? reaches.workspace : peers ? reaches.all : reaches.own;
 }
 
-export interface Tally extends Tokens {
-  nanos: number;
-  unpriced: number;
-}
-
-/** The calls that count for one chat, of one model in one quarter of an hour. */
-export interface Bucket extends Tally {
-  /** The reaches in which they count, as bits. */
-  readonly reaches: number;
-  readonly model: string | null;
-  readonly provider: string | null;
-  calls: number;
-  lastAt: number;
-}
-
 /** One chat's largest report of a call. */
 interface Holding extends Price, Pick<Report, "at" | "model" | "tokens" | "cost"> {
   readonly chat: string;
 }
 
-export const emptyTally = (): Tally => ({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, nanos: 0, unpriced: 0 });
-
 export function tallyOf(tokens: Tokens, { nanos }: Price): Tally {
   return { nanos: nanos ?? 0, unpriced: nanos === null ? tokenCount(tokens) : 0, ...tokens };
-}
-
-export function addTally(sum: Tally, part: Tally, sign = 1): void {
-  sum.input += sign * part.input;
-  sum.output += sign * part.output;
-  sum.cacheRead += sign * part.cacheRead;
-  sum.cacheWrite += sign * part.cacheWrite;
-  sum.nanos += sign * part.nanos;
-  sum.unpriced += sign * part.unpriced;
 }
 
 const logOf = ({ key }: Chat): string => `log/${key}/`;
@@ -175,13 +149,7 @@ export class Ledger {
       }
       if (bits === 0) continue;
       const { at, model, provider } = holding;
-      const key = `${Math.floor(at / slotMs)} ${bits} ${provider ?? ""}\n${model ?? ""}`;
-      const bucket = chat.buckets.get(key) ?? { reaches: bits, model, provider, calls: 0, lastAt: at, ...emptyTally() };
-      addTally(bucket, tallyOf(holding.tokens, holding), sign);
-      bucket.calls += sign;
-      bucket.lastAt = Math.max(bucket.lastAt, at);
-      if (bucket.calls > 0) chat.buckets.set(key, bucket);
-      else chat.buckets.delete(key);
+      chat.buckets.post({ reaches: bits, model, provider }, at, tallyOf(holding.tokens, holding), sign);
       changed.add(chat);
     }
   }

@@ -1,8 +1,9 @@
 import {
   type CallInput,
+  costOf,
+  type Gap,
   type ModelCall,
   type Row,
-  sumUsage,
   type UsageReport,
   type UsageTotals,
   type UsageTurn,
@@ -10,15 +11,17 @@ import {
 } from "#core";
 import type { Chat } from "../catalog.ts";
 import { gapsOf, type Sight } from "../sight.ts";
-import { Calendar, dayRange, formatDay } from "./days.ts";
-import { addTally, emptyTally, type Ledger, reachBit, type Tally, tallyOf } from "./ledger.ts";
+import { type Calendar, calendarOf, dayRange, formatDay } from "./days.ts";
+import { type Ledger, reachBit, tallyOf } from "./ledger.ts";
 import { type LogEntry, tokenCount } from "./log.ts";
 import { loadPricer } from "./prices.ts";
+import { addTally, emptyTally, type Tally } from "./rollup.ts";
 
 function totalsOf(tally: Tally): UsageTotals {
   const { input, output, cacheRead, cacheWrite, nanos, unpriced: unpricedTokens } = tally;
   const totalTokens = tokenCount(tally);
-  return sumUsage([{ input, output, cacheRead, cacheWrite, totalTokens, totalCost: nanos / 1e9, unpricedTokens }]);
+  const totalCost = costOf(nanos, totalTokens, unpricedTokens);
+  return { input, output, cacheRead, cacheWrite, totalTokens, totalCost, unpricedTokens };
 }
 
 function entryOf<K, V>(map: Map<K, V>, key: K, create: () => V): V {
@@ -43,10 +46,13 @@ class Breakdown<K> extends Map<K, Tally> {
   }
 
   /** The most costly first. */
-  lines<T extends object>(label: (key: K) => T): (T & UsageTotals)[] {
-    return [...this]
-      .sort(([, a], [, b]) => b.nanos - a.nanos || tokenCount(b) - tokenCount(a))
-      .map(([key, tally]) => Object.assign(label(key), totalsOf(tally)));
+  lines<T extends object>(label: (key: K) => T, limit?: number): (T & UsageTotals)[] {
+    const parts: { key: K; tally: Tally }[] = [];
+    this.forEach((tally, key) => void parts.push({ key, tally }));
+    return parts
+      .sort((a, b) => b.tally.nanos - a.tally.nanos || tokenCount(b.tally) - tokenCount(a.tally))
+      .slice(0, limit)
+      .map(({ key, tally }) => Object.assign(label(key), totalsOf(tally)));
   }
 }
 
@@ -56,7 +62,7 @@ export class Period {
   readonly has: (day: number) => boolean;
 
   constructor({ since, until, tz }: CallInput<"usage">) {
-    this.calendar = new Calendar(tz);
+    this.calendar = calendarOf(tz);
     this.has = dayRange(since, until);
   }
 }
@@ -77,6 +83,7 @@ export function accountsOf(sights: readonly Sight[], gone: readonly Chat[]): Acc
     row,
     chats: chat ? [chat] : [],
   }));
+  if (gone.length === 0) return accounts;
   const byGeneration = new Map(accounts.map((account) => [account.generation, account]));
   for (const chat of gone.toSorted((a, b) => b.readAt - a.readAt)) {
     const { generation } = chat.end;
@@ -89,37 +96,46 @@ export function accountsOf(sights: readonly Sight[], gone: readonly Chat[]): Acc
   return accounts;
 }
 
-export function summarize(accounts: readonly Account[], input: CallInput<"usage">, period: Period): UsageReport {
-  const bit = reachBit(input);
-  const daily = new Map<number, Breakdown<string | null>>();
-  const providers = new Map<string | null, Breakdown<string | null>>();
-  const sessions = new Breakdown<Account>();
-  const newBreakdown = (): Breakdown<string | null> => new Breakdown();
-  let updatedAt: number | null = null;
-  for (const account of accounts) {
+/** What a report is made of. */
+class Sums {
+  readonly daily = new Map<number, Breakdown<string | null>>();
+  readonly providers = new Map<string | null, Breakdown<string | null>>();
+  readonly agents = new Breakdown<string | null>();
+  readonly workspaces = new Breakdown<string | null>();
+  readonly sessions = new Breakdown<Account>();
+  updatedAt: number | null = null;
+
+  add(account: Account, bit: number, { calendar, has }: Period): void {
     for (const chat of account.chats) {
-      for (const bucket of chat.buckets.values()) {
-        const day = period.calendar.dayOf(bucket.lastAt);
-        if (!(bucket.reaches & bit) || !period.has(day)) continue;
-        entryOf(daily, day, newBreakdown).add(bucket.model, bucket);
-        entryOf(providers, bucket.provider, newBreakdown).add(bucket.model, bucket);
-        sessions.add(account, bucket);
-        updatedAt = Math.max(updatedAt ?? 0, bucket.lastAt);
+      for (const sum of chat.buckets.days(calendar)) {
+        if (!(sum.reaches & bit) || !has(sum.day)) continue;
+        entryOf(this.daily, sum.day, newBreakdown).add(sum.model, sum.tally);
+        entryOf(this.providers, sum.provider, newBreakdown).add(sum.model, sum.tally);
+        this.sessions.add(account, sum.tally);
+        this.updatedAt = Math.max(this.updatedAt ?? 0, sum.lastAt);
       }
     }
+    const tally = this.sessions.get(account);
+    if (!tally) return;
+    this.agents.add(account.chats[0]?.agent ?? null, tally);
+    this.workspaces.add(workspaceOf(account.address) ?? null, tally);
   }
-  const [agents, workspaces] = [newBreakdown(), newBreakdown()];
-  for (const [{ address, chats }, tally] of sessions) {
-    agents.add(chats[0]?.agent ?? null, tally);
-    workspaces.add(workspaceOf(address) ?? null, tally);
-  }
+}
+
+const newBreakdown = (): Breakdown<string | null> => new Breakdown();
+
+export function summarize(accounts: readonly Account[], input: CallInput<"usage">, period: Period): UsageReport {
+  const sums = new Sums();
+  const bit = reachBit(input);
+  for (const account of accounts) sums.add(account, bit, period);
+  const { daily, providers, agents, workspaces, sessions, updatedAt } = sums;
   const models = new Breakdown(
     [...providers].flatMap(([provider, byModel]) => [...byModel].map(([model, tally]) => [{ model, provider }, tally])),
   );
   return {
-    totals: totalsOf(sessions.sum()),
+    totals: totalsOf(agents.sum()),
     daily: [...daily]
-      .sort(([a], [b]) => a - b)
+      .sort((a, b) => a[0] - b[0])
       .map(([day, each]) => ({
         date: formatDay(day),
         ...totalsOf(each.sum()),
@@ -128,27 +144,29 @@ export function summarize(accounts: readonly Account[], input: CallInput<"usage"
     models: models.lines(({ model, provider }) => ({ model, provider })),
     agents: agents.lines((agent) => ({ agent })),
     workspaces: workspaces.lines((workspace) => ({ workspace })),
-    sessions: sessions.lines(({ address, generation, row }) => ({
-      address,
-      generation,
-      title: row?.title ?? null,
-      deleted: row === undefined,
-    })),
+    sessions: sessions.lines(
+      ({ address, generation, row }) => ({ address, generation, title: row?.title ?? null, deleted: !row }),
+      input.maxSessions,
+    ),
     providers: [...providers.keys()].filter((provider) => provider !== null).sort(),
     timeZone: period.calendar.name,
     updatedAt,
-    gaps: accounts.flatMap(({ row, chats }) => {
-      if (!row) return [];
-      // What a moved session had at its old address makes up for what its copy lacks.
-      const wholeSeq = Math.max(0, ...chats.map((chat) => chat.wholeSeq));
-      const read = chats.filter(({ firstSeq }) => firstSeq > 0);
-      if (read.length === 0) return gapsOf(row, 0, 0, false);
-      const firstSeq = Math.min(...read.map((chat) => chat.firstSeq));
-      const lastSeq = Math.max(...read.map(({ end }) => end.seq));
-      const joined = read.length > 1 && (read[0]?.firstSeq ?? 0) <= wholeSeq + 1;
-      return gapsOf(row, firstSeq, lastSeq, wholeSeq < lastSeq && !joined);
-    }),
+    gaps: accounts.flatMap(gapsIn),
   };
+}
+
+function gapsIn({ row, chats }: Account): Gap[] {
+  if (!row) return [];
+  // What a moved session had at its old address makes up for what its copy lacks.
+  let [firstSeq, lastSeq, wholeSeq] = [0, 0, 0];
+  const read = chats.filter((chat) => chat.firstSeq > 0);
+  for (const chat of read) {
+    firstSeq = Math.min(firstSeq || chat.firstSeq, chat.firstSeq);
+    lastSeq = Math.max(lastSeq, chat.end.seq);
+    wholeSeq = Math.max(wholeSeq, chat.wholeSeq);
+  }
+  const joined = read.length > 1 && (read[0]?.firstSeq ?? 0) <= wholeSeq + 1;
+  return gapsOf(row, firstSeq, lastSeq, wholeSeq < lastSeq && !joined);
 }
 
 /** One session's turns, with the calls that count for it, and the sum of those that count for another. */

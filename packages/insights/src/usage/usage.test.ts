@@ -29,6 +29,16 @@ test("a call counts once at its largest, for the chat that had it first", async 
   ]);
 });
 
+test("a report can list only the most costly sessions, and still covers them all", async () => {
+  const { host, chat } = await openRig();
+  for (const output of [1, 100, 10]) await chat(`s${output}`, [used(`c${output}`, output)]);
+  const all = await host.usage();
+  expect(Object.keys(outputs(all.sessions, "address"))).toEqual(["s100", "s10", "s1"]);
+  for (const maxSessions of [0, 2]) {
+    expect(await host.usage({ maxSessions })).toEqual({ ...all, sessions: all.sessions.slice(0, maxSessions) });
+  }
+});
+
 test("turns have running totals, and a late revision stays in its own turn", async () => {
   const { host, chat } = await openRig();
   await chat("a", [used("title", 1), prompt("", "p1"), used("a", 10), prompt("", "p2"), used("b", 100), used("a", 20)]);

@@ -26,7 +26,7 @@ export const hostRoutes: Route[] = [
       path: "/usage",
       summary: "Gives tokens and cost, by UTC day unless told",
       statuses: [200],
-      query: fields({ since, until, tz, workspace }),
+      query: fields({ since, until, tz, workspace, maxSessions: v.optional(whole(Number.MAX_SAFE_INTEGER, 0)) }),
       output: UsageReport,
     },
     async ({ host, query }) => ({ body: await host.usage(query) }),

@@ -58,6 +58,22 @@ test("a peer's session runs, and once the peer is gone it reads as stale and que
   expect(await mux.call("outbox", {})).toEqual([]);
 });
 
+test("a chat too big for one result comes in pages, and an overlong text says what it lost", async () => {
+  const { host } = await servedHost();
+  const { call } = await mcpOver(host);
+  const { address, reply } = await call("run", { prompt: "x".repeat(6_000_000) });
+  expect(reply).toMatch(/^echo: x+\n\[5800006 characters are left out.*\]\nx+$/);
+  const notes = Array.from({ length: 60 }, (_, i) => ({ type: "note", text: `${i} `.padEnd(100_000, "y") }));
+  await (await host.session(address)).append(notes);
+  const seen = [];
+  for (let cursor; cursor !== null; ) {
+    const page = await call("view", { address, mode: "full", cursor });
+    seen.unshift(...texts(page));
+    cursor = page.nextCursor;
+  }
+  expect(seen.map((text) => text.slice(0, 4))).toEqual(["xxxx", "echo", ...notes.map(({ text }) => text.slice(0, 4))]);
+});
+
 test("a mistake is a tool error that names its cause", async () => {
   const { host } = await servedHost();
   host.addAgent("other", () => {});
@@ -81,5 +97,6 @@ test("the command offers its tools over stdio, and ends with its input", async (
   );
   expect(tools.map(({ name }) => name)).toEqual(["run", "resume", "list_sessions", "view", "stop", "search"]);
   expect((await call("list_sessions")).sessions).toMatchObject([{ address: "a" }]);
+  expect((await call("search", { text: "heron" })).hits).toMatchObject([{ address: "a", snippet: "a red heron" }]);
   expect(await home.run(["mcp"])).toEqual({ code: 0, stdout: "", stderr: "" });
 });

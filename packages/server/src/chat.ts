@@ -18,8 +18,8 @@ const maxRawBytes = 32 * 1024 * 1024;
 export interface ChatRange {
   /** Go back no further than the start of this many turns. */
   lastTurns?: number | undefined;
-  /** End here, rather than at the head. */
-  before?: string | undefined;
+  /** End here, rather than at the head: the `nextCursor` of an earlier answer. */
+  cursor?: string | undefined;
 }
 
 /** An unbroken run of a chat's records. */
@@ -35,7 +35,8 @@ export interface Chat {
 const opensTurn = ({ event }: SessionRecord): boolean => event.type === "prompt.submitted";
 
 /** Reads back from the end of a chat, so that recent turns cost the same however long it is. Works offline. */
-export async function readChat(source: Source, address: string, { lastTurns, before }: ChatRange = {}): Promise<Chat> {
+export async function readChat(source: Source, address: string, range: ChatRange = {}): Promise<Chat> {
+  const { lastTurns, cursor: before } = range;
   const { row, cursor } = await source.call("snapshot", { address, records: 1, waitMs: connectingMs });
   const end = parseCursor(before ?? cursor);
   if (end.generation !== row.generation) throw replaced(address);
@@ -61,8 +62,15 @@ export async function readChat(source: Source, address: string, { lastTurns, bef
   const opens = records.flatMap((record, index) => (opensTurn(record) ? [index] : []));
   // A read that the size limit ended starts at a turn, so that none is split over two answers.
   const first = lastTurns !== undefined && turns >= lastTurns ? opens.at(-lastTurns) : undefined;
-  const skipped = records.splice(0, first ?? (start.seq > 0 && !partial ? (opens[0] ?? 0) : 0));
-  return { row, records, start: skipped.reduce(advance, start), end, partial };
+  const skipped = first ?? (start.seq > 0 && !partial ? (opens[0] ?? 0) : 0);
+  return chatAfter({ row, records, start, end, partial }, start.seq + skipped);
+}
+
+/** The part of a chat that follows `seq`. */
+export function chatAfter(chat: Chat, seq: number): Chat {
+  const { records, start } = chat;
+  const count = seq - start.seq;
+  return { ...chat, records: records.slice(count), start: records.slice(0, count).reduce(advance, start) };
 }
 
 export function replaced(address: string): AfterseqError {

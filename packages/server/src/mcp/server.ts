@@ -1,7 +1,7 @@
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
-import { AfterseqError, type Host, version } from "#core";
+import { AfterseqError, type Host, limits, version } from "#core";
 import type { Stdio, StdioServer } from "../stdio.ts";
 import { tools } from "./tools.ts";
 
@@ -23,7 +23,7 @@ export async function mcpServer(host: Host, { input, output }: Stdio): Promise<S
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
   });
-  await server.connect(new StdioServerTransport(input, output));
+  await server.connect(new StdioServerTransport(input, output, { maxBufferSize: limits.appendBytes }));
   // The transport does not notice that its client has gone.
   input.once("end", () => void server.close());
   return { closed, close: () => server.close() };

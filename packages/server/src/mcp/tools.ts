@@ -2,9 +2,10 @@ import * as v from "valibot";
 import { calls, type Host, Row, SearchHit, SearchResult, type Session, searchLimits } from "#core";
 import { readChat } from "../chat.ts";
 import { fields } from "../json-schema.ts";
-import { Message, Messages, messagesOf } from "../messages.ts";
+import { Messages } from "../messages.ts";
 import { newChat } from "../new-chat.ts";
 import { pageRows } from "../row-pages.ts";
+import { Brief, briefsOf } from "./briefs.ts";
 import { type Tool, tool } from "./tool.ts";
 import { converse, Outcome, settle, stop } from "./turns.ts";
 
@@ -111,25 +112,13 @@ export const tools: Tool[] = [
       output: v.object({
         ...Summary.entries,
         ...v.pick(Messages, ["hasMore", "nextCursor", "partial"]).entries,
-        messages: v.array(
-          v.object({
-            ...v.pick(Message, ["seq", "role", "text", "stopReason", "tokens", "cost"]).entries,
-            error: v.optional(v.string()),
-            tools: v.array(v.object({ title: v.string(), status: v.string() })),
-          }),
-        ),
+        messages: v.array(Brief),
       }),
     },
     async (host, { address, mode, waitSeconds, cursor }, signal) => {
       if (waitSeconds > 0) await settle(await host.session(address), waitSeconds * 1000, signal);
-      const chat = await readChat(host.source, address, { lastTurns: mode === "full" ? undefined : 1, before: cursor });
-      const { items, ...rest } = await messagesOf(host.source, chat, "include");
-      const messages = items.map((message) => ({
-        ...message,
-        error: message.parts.find((part) => part.kind === "turn-end")?.error,
-        tools: message.parts.filter((part) => part.kind === "tool"),
-      }));
-      return { ...chat.row, ...rest, messages };
+      const chat = await readChat(host.source, address, { lastTurns: mode === "full" ? undefined : 1, cursor });
+      return { ...chat.row, ...(await briefsOf(host.source, chat)) };
     },
   ),
   tool(

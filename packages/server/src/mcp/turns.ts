@@ -11,6 +11,7 @@ import {
 } from "#core";
 import { readChat } from "../chat.ts";
 import { groupMessages } from "../messages.ts";
+import { clipped } from "./briefs.ts";
 
 export const Outcome = v.object({
   promptId: v.string(),
@@ -72,7 +73,7 @@ export async function converse(
     return outcome.state !== "accepted";
   });
   const reply = groupMessages(transcript.items).find((each) => each.role === "agent" && each.promptId === promptId);
-  return { ...outcome, reply: reply?.text ?? "" };
+  return { ...outcome, reply: clipped(reply?.text ?? "") };
 }
 
 /** Waits until no turn runs or waits, or the agent needs a person. */

@@ -71,9 +71,7 @@ export const sessionRoutes: Route[] = [
       }),
       output: Messages,
     },
-    async ({ host, subject, query: { cursor, ...options } }) => ({
-      body: await readMessages(host, subject, { ...options, before: cursor }),
-    }),
+    async ({ host, subject, query }) => ({ body: await readMessages(host, subject, query) }),
   ),
   route(
     {

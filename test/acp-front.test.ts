@@ -74,6 +74,27 @@ test("a cancel stops the editor's own prompt and not another's turn, and a faile
   expect(await row()).toMatchObject({ status: "running", promptId });
 });
 
+test("closing a session cancels the editor's turn and withdraws its request, and the chat can be resumed", async () => {
+  const { host } = await servedHost();
+  const asked = [];
+  const editor = await editorOver(host, { decide: ({ signal }) => new Promise(() => asked.push(signal)) });
+  const sessionId = await editor.start();
+  const prompting = editor.prompt(sessionId, "ask");
+  await expect.poll(() => asked).toHaveLength(1);
+  await editor.agent.request("session/close", { sessionId });
+  expect(await prompting).toEqual({ stopReason: "cancelled" });
+  await expect.poll(() => asked[0].aborted).toBe(true);
+  await expect(editor.prompt(sessionId, "late")).rejects.toMatchObject({ data: { code: "not_found" } });
+
+  const session = await host.session(sessionId);
+  await session.send("unseen");
+  await ended(session, 2);
+  expect((await eventsOf(session, "prompt.completed")).map(({ reason }) => reason)).toEqual(["cancelled", "end_turn"]);
+  await editor.agent.request("session/resume", { sessionId, cwd: "/" });
+  await editor.prompt(sessionId, "again");
+  expect(editor.text()).toMatch(/^(answer: none)?echo: again$/);
+});
+
 test("a tool's growing output reaches the editor whole", async () => {
   const { host } = await servedHost();
   const output = (lines: number) => [{ type: "content", content: { type: "text", text: "a line\n".repeat(lines) } }];

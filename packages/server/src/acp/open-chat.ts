@@ -69,6 +69,7 @@ export class OpenChat {
   /** Goes on from the chat that was read, until `close` or the end of its history. */
   async follow(): Promise<void> {
     const session = this.#session;
+    if (this.#closing.signal.aborted) return;
     try {
       for (const { requestId, ...listed } of session.row.requests) {
         const item = this.#transcript.items.findLast((each) => each.kind === "request" && each.requestId === requestId);

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
 import { limits } from "#core";
+import { serve } from "#server";
 import { TestHome } from "./support/cli.ts";
 import { restClient, servedHost, servedPair } from "./support/rest.ts";
 import { closing, notes, readAll } from "./support/scratch.ts";
@@ -46,16 +47,30 @@ describe("sessions", () => {
     expect([first.hasMore, second.hasMore, second.nextCursor]).toEqual([true, false, null]);
   });
 
-  test("a key gets or creates, and an Idempotency-Key creates once", async () => {
+  test("a key gets or creates", async () => {
     const { api, host } = await servedHost();
     const keyed = await Promise.all(
       [1, 2, 3].map(() => api.post("/sessions", { key: ["bot", "7"], events: notes(2) })),
     );
     expect(keyed.map(({ status }) => status).sort()).toEqual([200, 200, 201]);
-    const twice = await Promise.all([1, 2].map(() => api.post("/sessions", {}, { "idempotency-key": "k" })));
-    expect(twice[0]).toEqual(twice[1]);
-    expect((await api.post("/sessions", { title: "other" }, { "idempotency-key": "k" })).status).toBe(409);
-    expect((await host.list()).map(({ lastSeq }) => lastSeq).sort()).toEqual([0, 2]);
+    expect(await host.list()).toMatchObject([{ lastSeq: 2 }]);
+  });
+
+  test.each([
+    [{}, 201],
+    [{ id: "a", workspace: "acme" }, 409],
+    [{ key: ["bot"] }, 200],
+  ])("an Idempotency-Key creates %j once, at whichever server it is repeated", async (naming, underAnotherKey) => {
+    const { api, host } = await servedHost();
+    const other = restClient(closing(await serve({ source: host })));
+    const post = (at, key = "k", more = {}) =>
+      at.post("/sessions", { ...naming, events: notes(2), ...more }, { "idempotency-key": key });
+    const [first, ...repeats] = await Promise.all([post(api), post(api), post(other)]);
+    expect(first).toMatchObject({ status: 201, body: { created: true, lastSeq: 2 } });
+    expect(repeats).toEqual([first, first]);
+    expect((await post(other, "k", { title: "other" })).status).toBe("key" in naming ? 200 : 409);
+    expect(await host.list()).toHaveLength(1);
+    expect((await post(other, "another")).status).toBe(underAnotherKey);
   });
 });
 

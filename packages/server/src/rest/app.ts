@@ -3,6 +3,7 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import * as v from "valibot";
 import {
   AfterseqError,
   type ErrorCode,
@@ -88,13 +89,13 @@ async function run(context: Context<Env>, route: Route, replays: WeakMap<Source,
   if (revoked?.aborted) throw new AfterseqError("unauthorized", "This token was revoked.");
   const subject = req.param("subject") ?? "";
   const header = (name: string): string | undefined => req.header(name);
+  const key = parse(v.optional(Key), route.idempotent && header("idempotency-key"), "Idempotency-Key");
   const handle = (): Promise<Reply> =>
-    route.run({ host: new Host(source), subject, query: req.query(), body, header, revoked });
-  const key = header("idempotency-key");
+    route.run({ host: new Host(source), subject, query: req.query(), body, key, header, revoked });
   if (key === undefined || route.idempotent !== "replayed") return handle();
   const mine = replays.get(source) ?? new Replays();
   replays.set(source, mine);
-  return mine.once(JSON.stringify([route.id, subject, parse(Key, key, "Idempotency-Key")]), body, handle);
+  return mine.once(JSON.stringify([route.id, subject, key]), body, handle);
 }
 
 /** Not hono's `bodyLimit`, which fails on a chunked body unless the global Request is replaced. */

@@ -10,6 +10,8 @@ interface RestRequest<Query, Body> {
   subject: string;
   query: Query;
   body: Body;
+  /** The `Idempotency-Key`. */
+  key: string | undefined;
   header(name: string): string | undefined;
   /** Aborts when the token is revoked. */
   revoked: AbortSignal | undefined;

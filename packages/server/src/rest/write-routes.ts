@@ -1,11 +1,14 @@
+import { createHash } from "node:crypto";
 import * as v from "valibot";
 import {
   AfterseqError,
+  addressIn,
   Count,
   calls,
   checkEvent,
   Generation,
   type Host,
+  hasCode,
   isEvent,
   parseCursor,
   Row,
@@ -58,8 +61,10 @@ const NewSession = fields({
   prompt: v.optional(v.union([v.string(), Content])),
 });
 
-async function create(host: Host, body: v.InferOutput<typeof NewSession>): Promise<Row & { created: boolean }> {
-  const { id, key, prompt, ...birth } = body;
+type NewSession = v.InferOutput<typeof NewSession>;
+type Created = Row & { created: boolean };
+
+async function create(host: Host, { id, key, prompt, ...birth }: NewSession): Promise<Created> {
   if (birth.events) checked(birth.events);
   if (key) {
     if (id !== undefined) throw new AfterseqError("invalid", 'Give an "id" or a "key", not both.');
@@ -71,6 +76,29 @@ async function create(host: Host, body: v.InferOutput<typeof NewSession>): Promi
   return { ...session.row, created: true };
 }
 
+const fingerprint = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 20);
+
+/** The row names the request that made it, and a repeat leads to the same id. So any daemon knows one, at any time. */
+async function createOnce(host: Host, body: NewSession, idempotencyKey: string): Promise<Created> {
+  const createdBy = fingerprint([idempotencyKey, body]);
+  const metadata = { ...body.metadata, createdBy };
+  if (body.key) {
+    const row = await create(host, { ...body, metadata });
+    return { ...row, created: row.metadata.createdBy === createdBy };
+  }
+  const { id = fingerprint(idempotencyKey) } = body;
+  try {
+    return await create(host, { ...body, id, metadata });
+  } catch (error) {
+    if (!hasCode(error, "exists")) throw error;
+    const { row } = await host.session(addressIn(body, id));
+    if (row.metadata.createdBy === createdBy) return { ...row, created: true };
+    if (body.id !== undefined) throw error;
+    throw new AfterseqError("conflict", "This Idempotency-Key was already used for another session.");
+  }
+}
+
 export const writeRoutes: Route[] = [
   route(
     {
@@ -79,13 +107,13 @@ export const writeRoutes: Route[] = [
       path: "/sessions",
       summary: "Creates a session or, with a key, gets or creates one",
       statuses: [201, 200],
-      idempotent: "replayed",
+      idempotent: "durable",
       query: none,
       body: NewSession,
       output: v.object({ ...Row.entries, created: v.boolean() }),
     },
-    async ({ host, body }) => {
-      const row = await create(host, body);
+    async ({ host, body, key }) => {
+      const row = await (key === undefined ? create(host, body) : createOnce(host, body, key));
       return { status: row.created ? 201 : 200, body: row };
     },
   ),
@@ -107,8 +135,8 @@ export const writeRoutes: Route[] = [
       }),
       output: calls.prompt.output,
     },
-    async ({ host, subject, body, header }) => {
-      const { text, content, cursor, wake, promptId = header("idempotency-key") } = body;
+    async ({ host, subject, body, key }) => {
+      const { text, content, cursor, wake, promptId = key } = body;
       const prompt = text ?? content;
       if (prompt === undefined || (text !== undefined && content)) {
         throw new AfterseqError("invalid", 'A prompt has either "text" or "content".');
@@ -162,8 +190,8 @@ export const writeRoutes: Route[] = [
       body: fields({ generation: Generation, events: Events, ifCursor: text }),
       output: v.object({ generation: Generation, seq: Count, cursor: v.string() }),
     },
-    async ({ host, subject, body, header }) => {
-      const options = { key: header("idempotency-key"), ifCursor: body.ifCursor };
+    async ({ host, subject, body, key }) => {
+      const options = { key, ifCursor: body.ifCursor };
       return { body: await (await sessionAt(host, subject, body)).append(checked(body.events), options) };
     },
   ),

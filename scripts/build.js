@@ -1,7 +1,7 @@
 // Builds dist/. With --node, only what Node runs: no types, browser bundle or pane.
 
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
@@ -100,6 +100,5 @@ if (!process.argv.includes("--node")) {
     outdir: "dist/browser",
   });
   run("node_modules/typescript/bin/tsc", "--project", "tsconfig.build.json");
-  const pane = "packages/pane/vite.config.ts";
-  if (existsSync(pane)) run("node_modules/vite/bin/vite.js", "build", "--config", pane, "--logLevel", "warn");
+  run("node_modules/vite/bin/vite.js", "build", "--config", "packages/pane/vite.config.ts", "--logLevel", "warn");
 }

@@ -39,7 +39,7 @@ describe("from another machine", () => {
     await laptop.ok(["answer", "vm/a", "--request", requestId, "allow_once"]);
     const { code, stdout, stderr } = await sending.ended;
     expect([code, stdout]).toEqual([0, "😀🎉\nanswer: allow\n"]);
-    expect(stderr).toContain(`afterseq answer vm/a --request ${requestId} OPTION`);
+    expect(stderr).toContain(`afterseq answer vm/a --request ${requestId} allow\n`);
     expect(stderr).not.toContain("\x1b");
   });
 
@@ -180,12 +180,20 @@ test("a queued prompt is held if its host comes back restored or with the sessio
   await laptop.serve();
   here = await laptop.connect();
   await expect.poll(async () => (await here.call("outbox", {})).map(({ state }) => state)).toEqual(["held", "held"]);
+  await here.call("sync", {});
+  const [synced, shown, listed] = await Promise.all(
+    [["sync"], ["show", "vm/restored"], ["ls"]].map((args) => laptop.run(args)),
+  );
+  expect(synced.stderr).toContain("history of 1 chat that vm lacks");
+  expect(shown.stderr).toMatch(
+    /A rescued copy of vm\/restored remains, as rescued\/\S+ \(its host has another history/,
+  );
+  expect(listed.stdout).toMatch(/^vm\/restored .*\[1 held\]/m);
   const held = (await laptop.json(["outbox"])).toSorted((a, b) => a.address.localeCompare(b.address));
   expect(held).toMatchObject([1, 2].map((i) => ({ id: sent[i].promptId, address: `vm/${ids[i]}`, state: "held" })));
   const [kept, recreated, restored] = await Promise.all(ids.map((id) => onVm.session(id)));
   expect([await eventsOf(recreated), await eventsOf(restored)]).toEqual([[], []]);
 
-  await here.call("sync", {});
   await Promise.all([laptop.ok(["outbox", "drop", held[0].id]), laptop.ok(["outbox", "send", held[1].id])]);
   await Promise.all([ended(kept), ended(restored)]);
   expect(await Promise.all([kept, recreated, restored].map(repliesOf))).toEqual([

@@ -65,6 +65,8 @@ describe("on one host", () => {
     [["serve", "--port", "70000"], 2, /at most 65535/],
     [["peer", "add", "vm", "http://127.0.0.1:1/"], 2, /no token/],
     [["peer", "add", "vm", "--exec", "true", "--idle", "soon"], 2, /not a duration/],
+    [["peer", "add", "vm", "user@host"], 2, /not a link.*ssh:\/\/user@host/],
+    [["peer", "add", "ssh://host"], 2, /Bad peer name/],
     [["peer", "rm", "nobody"], 1, /no peer "nobody"/],
   ])("%j is refused, naming the cause", async (args, code, message) => {
     const result = await a.run(args);
@@ -89,7 +91,21 @@ describe("on one host", () => {
     await Promise.all([chat("prefix-one", notes(1)), chat("prefix-two", notes(2))]);
     expect(await a.json(["show", "prefix-t"])).toMatchObject({ address: "prefix-two", firstSeq: 1, lastSeq: 2 });
     expect(await a.run(["export", "prefix-"])).toMatchObject(failure(2, /starts 2 addresses/));
-    expect(await a.run(["rm", "prefix-t", "--yes"])).toMatchObject(failure(4, /no session/));
+    expect(await a.run(["rm", "prefix-t", "--yes"])).toMatchObject(
+      failure(4, /no session.*\n.*whole address.*prefix-two/),
+    );
+  });
+
+  test("a mistyped peer to write to is not taken for a missing session", async () => {
+    await chat("stays", notes(1));
+    const commands = [
+      ["move", "stays", "typo"],
+      ["fork", "stays", "typo/b"],
+      ["new", "typo/b"],
+    ];
+    for (const result of await Promise.all(commands.map((args) => a.run(args)))) {
+      expect(result).toMatchObject(failure(1, /no peer "typo"/));
+    }
   });
 
   test("append takes a file as it was saved, once under a key, and none of one with a bad line", async () => {
@@ -208,6 +224,17 @@ describe("with a peer", () => {
     expect(await b.json(["pin", "vm/far"])).toMatchObject({ address: "vm/far", pinned: true });
     const { id } = await b.json(["new", "vm/"]);
     expect((await host.session(id)).row.lastSeq).toBe(0);
+  });
+
+  test("sync says which peers are current, though another is paused", async () => {
+    const here = await b.connect();
+    await here.call("peer.add", { name: "asleep", exec: "false", probe: "false" });
+    expect(await b.run(["sync"])).toEqual({
+      code: 3,
+      stdout: expect.stringMatching(/^vm is current, with \d+ sessions\.\n$/),
+      stderr: expect.stringMatching(/"asleep" is out of reach.*paused/),
+    });
+    await here.call("peer.remove", { name: "asleep" });
   });
 
   test("offline, export gives all of the copy and names what is missing", async () => {

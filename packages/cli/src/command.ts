@@ -21,6 +21,9 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+/** Gathers an option that may be given more than once. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 export const exitCodes = { failed: 1, usage: 2, unreachable: 3, noSession: 4 } as const;
 
 /** Ends a command with a message, and with an exit code that an AfterseqError's code would not give. */

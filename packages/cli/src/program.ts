@@ -8,7 +8,6 @@ import { safe } from "./terminal/text.ts";
 /** Runs the one of these commands that the process was started for, and sets its exit code. */
 export async function run(groups: AddCommands[]): Promise<void> {
   const context = new Context();
-  let namesSession = false;
   const program = new Command("afterseq")
     .description("Agent chats that outlive the machine they run on.")
     .option("--home <dir>", "the folder of the daemon to use (default: AFTERSEQ_HOME, or the platform's data folder)")
@@ -30,9 +29,10 @@ export async function run(groups: AddCommands[]): Promise<void> {
       const { home, json = false } = root.opts<{ home?: string; json?: boolean }>();
       context.folder = home;
       context.json = json;
-      namesSession = action.registeredArguments.some((argument) => argument.name() === "address");
+      if (action.registeredArguments[0]?.name() === "address") context.address = action.args[0];
     });
   for (const add of groups) add(program, context);
+  program.commandsGroup("Help:").helpCommand("help [command]", "show how a command is used");
 
   process.stderr.on("error", () => {});
   process.stdout.on("error", (error) => {
@@ -48,7 +48,8 @@ export async function run(groups: AddCommands[]): Promise<void> {
       process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
     } else {
       context.note(`afterseq: ${messageOf(error)}`);
-      process.exitCode = exitCodeOf(error, namesSession);
+      process.exitCode = exitCodeOf(error, context.address !== undefined);
+      await context.suggest(error).catch(() => {});
     }
   }
   await context.close();

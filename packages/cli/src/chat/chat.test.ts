@@ -72,10 +72,9 @@ test("a chat is drawn folded, and ends with what waits and how fresh it is", () 
   1 failed
 ↳ Subagent: Find the cause · 1 tool call
   A typo.
-? Edit a.ts → waiting
 
 ? Edit a.ts
-  Allow: afterseq answer vm/a --request 'r 1' allow
+  Allow:  afterseq answer vm/a --request 'r 1' allow
 
 ── waits for this turn to end
 ❯ Then lint

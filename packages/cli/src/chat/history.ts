@@ -1,6 +1,14 @@
-import { formatCursor, type Host, hasCode, type ReadOptions, type Session, type SessionRecord, stubType } from "#core";
+import {
+  describeMissing,
+  formatCursor,
+  type Host,
+  hasCode,
+  type ReadOptions,
+  type Session,
+  type SessionRecord,
+  stubType,
+} from "#core";
 import { DaemonLost } from "../home/connection.ts";
-import { counted } from "../terminal/text.ts";
 import { formatTime } from "../terminal/time.ts";
 
 /** Reads a chat to its end: from its host, or with that out of reach, from the copy. Says what that left out. */
@@ -57,18 +65,8 @@ export class History {
 
   /** Sentences about what the read did not give. */
   missing(): string[] {
-    const { lastSeq, syncedAt } = this.#session.row;
-    const [end, stubs] = [this.#copyEnd, this.#stubs];
-    const records = (from: number, to: number): string =>
-      from === to ? `Record ${from} is` : `Records ${from} to ${to} are`;
-    const synced = syncedAt === null ? "" : `, last synced ${formatTime(syncedAt)}`;
-    return [
-      end !== undefined && `Its host is out of reach, so this is the stale copy${synced}. Anything newer is missing.`,
-      this.#skipped > 0 && `${records(1, this.#skipped)} missing: the copy starts after that.`,
-      end !== undefined && lastSeq > end && `${records(end + 1, lastSeq)} missing: the copy ends before that.`,
-      stubs.length > 0 &&
-        `Too big for the copy, and missing but for a stub: ${counted(stubs.length, "event")} (seq ${stubs.slice(0, 10).join(", ")}${stubs.length > 10 ? ", …" : ""}).`,
-    ].filter((sentence) => sentence !== false);
+    const shortfall = { skipped: this.#skipped, copyEnd: this.#copyEnd, stubs: this.#stubs };
+    return describeMissing(this.#session.row, shortfall, formatTime);
   }
 }
 

@@ -1,9 +1,9 @@
 // Draws one item of a transcript for a terminal. Only our own marks stand in the margin, so no text can pass for another
 // speaker's.
 
-import { headline, type MessageItem, type ToolItem, type TranscriptItem } from "#core";
+import { counted, headline, type MessageItem, type ToolItem, type TranscriptItem } from "#core";
 import { colors } from "../terminal/colors.ts";
-import { counted, safe, safeLine } from "../terminal/text.ts";
+import { safe, safeLine } from "../terminal/text.ts";
 import { formatTime } from "../terminal/time.ts";
 import { contentText, toolOutput, turnEndText, valueText } from "./content.ts";
 

@@ -1,16 +1,13 @@
-import type { FoldedSnapshot, Row, TranscriptItem } from "#core";
-import { shellQuote } from "../machines/shell-quote.ts";
+import { counted, type FoldedSnapshot, type TranscriptItem } from "#core";
 import { colors } from "../terminal/colors.ts";
 import { freshnessWords, rescueWords, statusWords } from "../terminal/states.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { pasteable, safeLine } from "../terminal/text.ts";
 import { formatTime } from "../terminal/time.ts";
 import { contentText } from "./content.ts";
 import { drawItem, gapBetween, indent, type Look, oneLine, paragraph } from "./item.ts";
+import { drawRequest } from "./request.ts";
 
 const { bold, dim, red, yellow } = colors;
-
-/** A word of a command that the reader may paste. */
-const word = (text: string): string => shellQuote(safeLine(text));
 
 /** The end of a chat as `show` prints it. What needs the reader, and how fresh it is, come last, where the eye is. */
 export function drawChat(snapshot: FoldedSnapshot, look: Look): string {
@@ -18,21 +15,27 @@ export function drawChat(snapshot: FoldedSnapshot, look: Look): string {
   const older =
     firstSeq === 0
       ? "This machine has no copy of its records."
-      : `… ${counted(firstSeq - 1, "earlier record")}: afterseq export ${word(address)} --format md`;
+      : `… ${counted(firstSeq - 1, "earlier record")}: afterseq export ${pasteable(address)} --format md`;
+  const isAsked = (item: TranscriptItem): boolean =>
+    item.kind === "request" && row.requests.some(({ requestId }) => requestId === item.requestId);
   const waiting = [
     ...queued.map(({ content }) => ({ label: "waits for this turn to end", content })),
     ...snapshot.outbox.map(({ id, state, reason, content }) => ({
       label:
         state === "queued"
           ? "queued until its host is back"
-          : `held: ${safeLine(reason ?? "")} · afterseq outbox send|drop ${word(id)}`,
+          : `held: ${safeLine(reason ?? "")} · afterseq outbox send|drop ${pasteable(id)}`,
       content,
     })),
   ];
   return [
     bold(safeLine(row.title ?? address)),
     hasOlder && dim(older),
-    drawItems(items, look) || (!hasOlder && dim("Nothing has been said yet.")),
+    drawItems(
+      items.filter((item) => !isAsked(item)),
+      look,
+    ) ||
+      (!hasOlder && row.requests.length === 0 && dim("Nothing has been said yet.")),
     lastSeq > 0 && row.lastSeq > lastSeq && dim(`… ${counted(row.lastSeq - lastSeq, "later record")} not here yet`),
     ...row.requests.map((request) => drawRequest(address, request, look)),
     ...waiting.map(
@@ -90,14 +93,6 @@ function drawSubagent(items: readonly TranscriptItem[], look: Look): string {
   const last = items.findLast((item) => item.kind === "message" && item.role === "agent");
   const said = last?.kind === "message" ? `\n  ${dim(oneLine(contentText(last.content), look, 2))}` : "";
   return `${tools > 0 ? dim(` · ${counted(tools, "tool call")}`) : ""}${said}`;
-}
-
-function drawRequest(address: string, { requestId, title, options }: Row["requests"][number], look: Look): string {
-  const answer = `afterseq answer ${word(address)} --request ${word(requestId)}`;
-  const ways = options.map(({ optionId, name }) => `  ${safeLine(name)}: ${dim(`${answer} ${word(optionId)}`)}`);
-  return [paragraph(yellow("?"), title, look, bold), ...(ways.length > 0 ? ways : [dim(`  ${answer} --text …`)])].join(
-    "\n",
-  );
 }
 
 function drawFooter(snapshot: FoldedSnapshot): string {

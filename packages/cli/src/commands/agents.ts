@@ -1,10 +1,8 @@
-import { type AddCommands, command, wholeNumber } from "../command.ts";
+import { type AddCommands, command, repeated, wholeNumber } from "../command.ts";
 import type { AgentFlags } from "./agents/definitions.ts";
 import type { ForkFlags } from "./agents/fork.ts";
 import type { AnswerFlags } from "./agents/requests.ts";
 import type { SendFlags } from "./agents/send.ts";
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 const definitions = (): Promise<typeof import("./agents/definitions.ts")> => import("./agents/definitions.ts");
 const requests = (): Promise<typeof import("./agents/requests.ts")> => import("./agents/requests.ts");

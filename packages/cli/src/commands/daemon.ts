@@ -1,7 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
-import { type AddCommands, CommandError, command, wholeNumber } from "../command.ts";
+import { counted } from "#core";
+import { type AddCommands, CommandError, command, repeated, wholeNumber } from "../command.ts";
 import { colors } from "../terminal/colors.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import type { ServeFlags } from "./serve.ts";
 
 function portNumber(text: string): number {
@@ -14,10 +15,7 @@ export const daemonCommands: AddCommands = (program, context) => {
     .option("--port <n>", "the port to listen on; 0 picks one", portNumber)
     .option("--bind <addr>", "the address to listen on (default: 127.0.0.1)")
     .option("--public-url <url>", "the address that others use, as behind a TLS proxy")
-    .option("--allow-origin <origin>", "let pages from this origin connect; repeatable", (one, all: string[] = []) => [
-      ...all,
-      one,
-    ])
+    .option("--allow-origin <origin>", "let pages from this origin connect; may be repeated", repeated)
     .option("--insecure-http", "allow a bind beyond loopback, unencrypted")
     .addOption(new Option("--db <url>", "keep the journal in PostgreSQL").env("AFTERSEQ_DB"))
     .option("--reset", "forget the options of earlier runs")
@@ -25,14 +23,14 @@ export const daemonCommands: AddCommands = (program, context) => {
     .action(async (flags: ServeFlags) => (await import("./serve.ts")).runDaemon(context, flags));
 
   command(program, "stop", "end the daemon, if one runs", "stop").action(async () => {
-    const pid = await (await import("./stop.ts")).stopDaemon(context.home);
+    const pid = await (await import("./daemon/stop.ts")).stopDaemon(context.home);
     context.result({ stopped: pid !== null, pid }, () =>
       pid === null ? "No daemon is running." : `Stopped the daemon (pid ${pid}).`,
     );
   });
 
   command(program, "status", "say how the store, peers, copies and outbox are", "status").action(async () =>
-    (await import("./status.ts")).printStatus(context),
+    (await import("./daemon/status.ts")).printStatus(context),
   );
 
   command(program, "verify", "check every record of this host's sessions", "verify").action(async () => {
@@ -55,9 +53,9 @@ export const daemonCommands: AddCommands = (program, context) => {
   command(service, "install", "install the service and start it", "service install")
     .option("--print", "print its definition, and change nothing")
     .action(async ({ print = false }: { print?: boolean }) =>
-      (await import("./service.ts")).installService(context, print),
+      (await import("./daemon/service.ts")).installService(context, print),
     );
   command(service, "uninstall", "stop the service and remove it; the home stays", "service uninstall").action(
-    async () => (await import("./service.ts")).uninstallService(context),
+    async () => (await import("./daemon/service.ts")).uninstallService(context),
   );
 };

@@ -1,6 +1,6 @@
-import type { Gap } from "#core";
+import { counted, type Gap } from "#core";
 import type { Context } from "../context.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { ago } from "../terminal/time.ts";
 
 const maxListed = 10;

@@ -12,6 +12,7 @@ export const moveCommands: AddCommands = (program, context) => {
   )
     .option("--cancel", "call off a move that was interrupted, so that the session stays")
     .action(async (address: string, peer: string, { cancel }: { cancel?: boolean }) => {
+      if (peer !== thisMachine) await context.checkPeer(peer);
       const host = await context.connect();
       context.progress(`Moving ${safeLine(address)}…`);
       const row = await host.call("move", { address, peer, cancel }).finally(() => context.progress());

@@ -12,7 +12,7 @@ export const paneCommands: AddCommands = (program, context) => {
       const chat = address === undefined ? "" : `&chat=${encodeURIComponent(address)}`;
       const url = formatLink(origin, await context.ownerToken()) + chat;
       const opened =
-        !context.json && (await (await import("./browser.ts")).openInBrowser(url, context.home.path("open.html")));
+        !context.json && (await (await import("./pane/browser.ts")).openInBrowser(url, context.home.path("open.html")));
       if (!opened && !context.json) context.note("No browser opened. Paste this link into one, and keep it secret:");
       if (opened) context.note("If no page appears, `afterseq open --json` prints a link to paste.");
       context.result({ url }, () => (opened ? `Opened the pane at ${origin}` : url));

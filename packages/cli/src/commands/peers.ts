@@ -1,8 +1,8 @@
 import { type AddCommands, command } from "../command.ts";
-import type { PeerFlags } from "./peer-actions.ts";
+import type { PeerFlags } from "./peers/definitions.ts";
 
 export const peerCommands: AddCommands = (program, context) => {
-  const actions = () => import("./peer-actions.ts");
+  const definitions = () => import("./peers/definitions.ts");
   const peer = command(program, "peer", "the other hosts whose chats are kept here", "peer add vm ssh://user@host");
 
   command(
@@ -19,11 +19,11 @@ export const peerCommands: AddCommands = (program, context) => {
     .option("--idle <duration>", "drop a link that is quiet for this long, so that its machine can suspend")
     .option("--insecure-http", "allow plain HTTP beyond loopback")
     .action(async (name: string, link: string | undefined, flags: PeerFlags) =>
-      (await actions()).addPeer(context, name, link, flags),
+      (await definitions()).addPeer(context, name, link, flags),
     );
 
   command(peer, "ls", "list the peers, and how each link is", "peer ls").action(async () =>
-    (await actions()).listPeers(context),
+    (await definitions()).listPeers(context),
   );
 
   command(peer, "wake <name>", "resume a peer's machine, and wait for its link", "peer wake vm").action(
@@ -38,11 +38,11 @@ export const peerCommands: AddCommands = (program, context) => {
   command(peer, "rm <name>", "forget a peer; its copies stay, as rescued", "peer rm vm")
     .option("--purge", "remove its copies too")
     .action(async (name: string, { purge = false }: { purge?: boolean }) =>
-      (await actions()).removePeer(context, name, purge),
+      (await definitions()).removePeer(context, name, purge),
     );
 
   command(program, "sync [peer]", "dial now, and wait until the copies are current and on disk", "sync vm").action(
-    async (name: string | undefined) => (await actions()).sync(context, name),
+    async (name: string | undefined) => (await import("./peers/sync.ts")).sync(context, name),
   );
 
   // What ssh and --exec run at the other end.

@@ -1,13 +1,13 @@
 import { Option } from "commander";
-import { type Row, truncate } from "#core";
+import { counted, type Row, truncate } from "#core";
 import { type AddCommands, command, wholeNumber } from "../command.ts";
 import { colors } from "../terminal/colors.ts";
 import { freshnessWords, rescueWords, statusWords } from "../terminal/states.ts";
 import { table, widthOf } from "../terminal/table.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { ago } from "../terminal/time.ts";
-import { type ShowFlags, show } from "./show.ts";
-import type { TailFlags } from "./tail.ts";
+import { type ShowFlags, show } from "./reads/show.ts";
+import type { TailFlags } from "./reads/tail.ts";
 
 export const readCommands: AddCommands = (program, context) => {
   command(program, "ls", "list every session, newest first; works offline", "ls")
@@ -48,7 +48,9 @@ export const readCommands: AddCommands = (program, context) => {
     .addOption(new Option("--after-seq <n>", "start after this seq").argParser(wholeNumber).conflicts("records"))
     .option("-n, --records <n>", "start this many records before the end", wholeNumber)
     .option("-f, --follow", "go on with new records, across reconnects")
-    .action(async (address: string, flags: TailFlags) => (await import("./tail.ts")).tail(context, address, flags));
+    .action(async (address: string, flags: TailFlags) =>
+      (await import("./reads/tail.ts")).tail(context, address, flags),
+    );
 
   command(
     program,
@@ -58,7 +60,7 @@ export const readCommands: AddCommands = (program, context) => {
   )
     .addOption(new Option("--format <format>", "records, or a document").choices(["jsonl", "md"]).default("jsonl"))
     .action(async (address: string, { format }: { format: "jsonl" | "md" }) =>
-      (await import("./export.ts")).exportChat(context, address, format),
+      (await import("./reads/export.ts")).exportChat(context, address, format),
     );
 };
 
@@ -77,7 +79,8 @@ function rowTable(rows: Row[], rescued: boolean): string {
   const usedColumns = (): number => widthOf(table(head, cells).split("\n", 1)[0] ?? "") - "TITLE".length;
   const room = columns ? Math.max(24, columns - usedColumns()) : Number.POSITIVE_INFINITY;
   for (const [i, { title, pinned, outbox }] of rows.entries()) {
-    const marks = `${pinned ? "[pinned] " : ""}${outbox.length > 0 ? `[${outbox.length} unsent] ` : ""}`;
+    const unsent = `[${outbox.length} ${outbox.some(({ state }) => state === "held") ? "held" : "queued"}] `;
+    const marks = `${pinned ? "[pinned] " : ""}${outbox.length > 0 ? unsent : ""}`;
     cells[i]?.push(colors.cyan(marks) + truncate(safeLine(title ?? ""), room - marks.length));
   }
   return table(head, cells, { right: [2] });

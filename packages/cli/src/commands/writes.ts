@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
-import { AfterseqError, type Host, hasCode, parse, rescuedPeer, SessionId, splitAddress, systemRuntime } from "#core";
+import { AfterseqError, counted, type Host, parse, rescuedPeer, SessionId, splitAddress, systemRuntime } from "#core";
 import { type AddCommands, CommandError, command, exitCodes } from "../command.ts";
 import type { Context } from "../context.ts";
-import { counted, safeLine } from "../terminal/text.ts";
-import { noteRescued } from "./rescued.ts";
+import { safeLine } from "../terminal/text.ts";
 
 export const writeCommands: AddCommands = (program, context) => {
   command(
@@ -20,6 +19,7 @@ export const writeCommands: AddCommands = (program, context) => {
       const { peer, id } = splitAddress(address ?? "");
       const random = id === "" && address !== "";
       if (!random) parse(SessionId, id, "session id");
+      if (peer !== undefined) await context.checkPeer(peer);
       const host = await context.connect();
       // The daemon has its own working folder. A path on a peer is that machine's to read.
       const cwd = peer === undefined && flags.cwd !== undefined ? resolve(flags.cwd) : flags.cwd;
@@ -39,7 +39,7 @@ export const writeCommands: AddCommands = (program, context) => {
   )
     .option("--key <key>", "append them once, however often this is run")
     .action(async (address: string, { key }: { key?: string }) =>
-      (await import("./append.ts")).append(context, address, key),
+      (await import("./writes/append.ts")).append(context, address, key),
     );
 
   command(program, "rename <address> <title>", "set a session's title", "rename a 'Fix the build'").action(
@@ -65,18 +65,13 @@ export const writeCommands: AddCommands = (program, context) => {
     .option("--copy", "drop only this machine's copy")
     .action(async (address: string, { yes = false, copy = false }: { yes?: boolean; copy?: boolean }) => {
       const host = await context.connect();
-      try {
-        // A rescued copy has no host to fetch it from again, so it is asked about either way.
-        await (copy && splitAddress(address).peer !== rescuedPeer
-          ? dropCopy(host, address)
-          : remove(context, host, address, yes));
-      } catch (error) {
-        if (hasCode(error, "not_found")) await noteRescued(context, address);
-        throw error;
-      }
-      const rescued = await noteRescued(context, address);
+      // A rescued copy has no host to fetch it from again, so it is asked about either way.
+      if (copy && splitAddress(address).peer !== rescuedPeer) await dropCopy(host, address);
+      else await remove(context, host, address, yes);
+      const rescued = await context.rescuedCopies(address);
+      context.noteRescued(rescued);
       context.result(
-        { address, removed: copy ? "copy" : "session", rescued },
+        { address, removed: copy ? "copy" : "session", rescued: rescued.map((row) => row.address) },
         () => `${copy ? "Dropped the copy of" : "Deleted"} ${safeLine(address)}.`,
       );
     });

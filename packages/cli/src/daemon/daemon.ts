@@ -1,4 +1,5 @@
 import { answering, type CallHandlers, Host, hasCode, messageOf, type Source, version, wrapSource } from "#core";
+import { openJournal } from "#journal";
 import {
   type Authenticate,
   newToken,
@@ -15,17 +16,17 @@ import { openAgents } from "./agents.ts";
 import { claim } from "./claim.ts";
 import type { Daemon, Feature, OpenFeature } from "./feature.ts";
 import { foldedSnapshot } from "./folded-snapshot.ts";
+import { openForks } from "./forks.ts";
 import { openFronts } from "./fronts.ts";
 import { openImports } from "./imports.ts";
 import { openInsights } from "./insights.ts";
-import { openHomeJournal } from "./journal.ts";
 import { serveLocally } from "./local-server.ts";
 import { openMoves } from "./moves.ts";
 import { openPane } from "./pane.ts";
 import { Peers } from "./peers.ts";
 
 /** From the journal outwards. HTTP requests are offered in this order too. */
-const openers: OpenFeature[] = [openAgents, openMoves, openImports, openInsights, openFronts, openPane];
+const openers: OpenFeature[] = [openAgents, openForks, openMoves, openImports, openInsights, openFronts, openPane];
 
 /** Only the default home tries it, so that two homes on one machine do not take turns at one port. */
 const defaultPort = 7433;
@@ -76,7 +77,9 @@ async function assemble(
   const file = daemonFile(home);
   const { ownerToken = newToken(), linkToken: homeToken = newToken(), options: remembered } = file.value ?? {};
   const options = { ...(reset ? {} : remembered), ...given };
-  const journal = keep(await openHomeJournal(home, options.db));
+  const journal = keep(
+    await openJournal(options.db === undefined ? { path: home.path("journal") } : { db: options.db }),
+  );
   // One link works at every daemon of a database.
   await journal.settings?.update("token", (token) => token ?? newToken());
   const linkToken = String(journal.settings?.get("token") ?? homeToken);

@@ -15,6 +15,12 @@ function routeTo({ link, exec, insecureHttp = false }: PeerSetting): PeerOptions
     throw new AfterseqError("invalid", "A peer takes either a LINK or --exec CMD.");
   }
   if (isSshLink(link)) return sshPeer(link);
+  if (!/^\s*https?:/i.test(link)) {
+    throw new AfterseqError(
+      "invalid",
+      "That is not a link. Give ssh://user@host, or the link that `afterseq serve` prints there.",
+    );
+  }
   parseLink(link, { insecureHttp });
   return { link, insecureHttp };
 }

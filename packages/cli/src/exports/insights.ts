@@ -3,9 +3,6 @@ import { Insights } from "#insights";
 import { route } from "#server";
 import { locate } from "#store";
 
-export type { Gap, ModelCall, SearchHit, SearchResult, UsageReport, UsageTotals, UsageTurn } from "#core";
-export { sumUsage } from "#core";
-
 export interface InsightsOptions {
   /** A journal or a mux. */
   source: Host;

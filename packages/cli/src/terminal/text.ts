@@ -1,4 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
+import { shellQuote } from "../machines/shell-quote.ts";
+
+export { counted } from "#core";
 
 /** What a terminal would act on: controls other than tab and newline, and the marks that reorder a line. */
 const acting = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -13,6 +16,9 @@ export function safeLine(text: string): string {
   return safe(text).replace(/\s+/g, " ").trim();
 }
 
+/** A word of a command that the reader may paste. */
+export const pasteable = (text: string): string => shellQuote(safe(text).replaceAll("\n", " "));
+
 /** One line of JSON for each value. `JSON.stringify` leaves some controls as they are; escaped, they parse the same. */
 export function safeJsonLines(values: readonly unknown[]): string {
   return values
@@ -26,10 +32,4 @@ export function safeJsonLines(values: readonly unknown[]): string {
 
 export function safeJson(value: unknown): string {
   return safeJsonLines([value]).slice(0, -1);
-}
-
-/** `1 record`, `1,200 records`. */
-export function counted(count: number, noun: string, plural = `${noun}s`): string {
-  // Not toLocaleString, whose first call costs more than the rest of a quick command.
-  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${count === 1 ? noun : plural}`;
 }

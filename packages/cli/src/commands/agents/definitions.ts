@@ -2,9 +2,8 @@ import { statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { AfterseqError } from "#core";
 import type { Context } from "../../context.ts";
-import { shellQuote } from "../../machines/shell-quote.ts";
 import { table } from "../../terminal/table.ts";
-import { safeLine } from "../../terminal/text.ts";
+import { pasteable, safeLine } from "../../terminal/text.ts";
 
 export interface AgentFlags {
   root?: string;
@@ -33,7 +32,7 @@ function programOf(context: Context, words: string[]): { command: string[]; path
   return { command, path };
 }
 
-const quoted = (command: string[]): string => safeLine(command.map(shellQuote).join(" "));
+const quoted = (command: string[]): string => command.map(pasteable).join(" ");
 
 export async function addAgent(context: Context, name: string, words: string[], flags: AgentFlags): Promise<void> {
   const root = resolve(flags.root ?? ".");

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { fork } from "#core";
+import { fork, splitAddress } from "#core";
 import type { Context } from "../../context.ts";
 import { safeLine } from "../../terminal/text.ts";
 
@@ -19,7 +19,9 @@ export async function forkChat(
   const host = await context.connect();
   const isPeer = (await host.call("peers", {})).some(({ name }) => name === target);
   const to = isPeer ? `${target}/` : target;
-  const here = flags.launch === undefined && !to?.includes("/");
+  const { peer } = splitAddress(to ?? "");
+  if (peer !== undefined && flags.launch === undefined) await context.checkPeer(peer);
+  const here = peer === undefined && flags.launch === undefined;
   const cwd = here && flags.cwd !== undefined ? resolve(flags.cwd) : flags.cwd;
   context.progress(flags.launch === undefined ? "Forking" : `Starting a machine with ${flags.launch}`);
   const { row, ...report } = await fork(host, { ...flags, address, to, cwd });

@@ -1,26 +1,13 @@
 import { AfterseqError, isObject, type OpenRequest, type Row, type Session, truncate } from "#core";
+import { drawRequest } from "../../chat/request.ts";
 import { CommandError, exitCodes } from "../../command.ts";
 import type { Context } from "../../context.ts";
-import { shellQuote } from "../../machines/shell-quote.ts";
 import { colors } from "../../terminal/colors.ts";
-import { safe, safeLine } from "../../terminal/text.ts";
+import { safeLine } from "../../terminal/text.ts";
 
 export interface AnswerFlags {
   request?: string;
   text?: string;
-}
-
-/** A request, and the command that answers it. */
-export function describeRequest(
-  address: string,
-  { requestId, kind, title, options }: Omit<OpenRequest, "seq">,
-): string {
-  const listed = options.map(
-    ({ optionId, name }) => `  ${safeLine(shellQuote(optionId))}  ${colors.dim(safeLine(name))}`,
-  );
-  const ways = [...(options.length > 0 ? ["OPTION"] : []), ...(kind === "permission" ? [] : ["--text TEXT"])];
-  const command = `afterseq answer ${shellQuote(address)} --request ${shellQuote(requestId)} ${ways.join(" | ")}`;
-  return [safe(title), ...listed, `  ${safeLine(command)}`].join("\n");
 }
 
 export async function pending(context: Context): Promise<void> {
@@ -31,7 +18,7 @@ export async function pending(context: Context): Promise<void> {
   if (open.length === 0 && !context.json) context.note("Nothing is waiting for an answer.");
   const blocks = open.map((request) => {
     const stale = request.freshness === "stale" ? colors.yellow(" (stale: its host is out of reach)") : "";
-    return `${colors.bold(safeLine(request.address))}${stale}: ${describeRequest(request.address, request)}`;
+    return `${colors.bold(safeLine(request.address))}${stale}\n${drawRequest(request.address, request)}`;
   });
   context.result(open, () => blocks.join("\n\n"));
 }

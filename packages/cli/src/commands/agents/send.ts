@@ -14,10 +14,10 @@ import {
   sleep,
   systemRuntime,
 } from "#core";
+import { drawRequest } from "../../chat/request.ts";
 import { CommandError } from "../../command.ts";
 import type { Context } from "../../context.ts";
 import { safe, safeLine } from "../../terminal/text.ts";
-import { describeRequest } from "./requests.ts";
 
 export interface SendFlags {
   wait?: boolean;
@@ -34,7 +34,7 @@ export async function send(context: Context, address: string, text: string, flag
   const host = await context.connect();
   const session = await host.session(address);
   const sent = await session.send(content, { wake: flags.wake });
-  const queued = `Its host is out of reach, so the prompt is queued as ${sent.promptId}. It runs when the host is back.`;
+  const queued = `Its host is ${flags.wake ? "being woken" : "out of reach"}, so the prompt is queued as ${sent.promptId}. It runs when the host is back.`;
   if (!flags.wait) return context.result(sent, () => (sent.state === "queued" ? queued : "Accepted."));
   if (sent.state === "queued") {
     context.note(queued);
@@ -137,7 +137,7 @@ async function follow(
       if (midLine && !context.json) context.write("\n");
       return { ...event, reply };
     }
-    if (event.type === "request.opened") aside(`The agent asks: ${describeRequest(session.address, event)}`);
+    if (event.type === "request.opened") aside(drawRequest(session.address, event));
     if (event.type === "notice") aside(event.text);
     if (event.type !== "agent.update" || event.subagent !== undefined) continue;
     const { sessionUpdate, content, title } = event.update;

@@ -4,6 +4,7 @@ import { performance } from "node:perf_hooks";
 import {
   type Cursor,
   checkEvent,
+  counted,
   formatCursor,
   hasCode,
   Key,
@@ -14,10 +15,10 @@ import {
   systemRuntime,
   within,
 } from "#core";
-import { CommandError, exitCodeOf, exitCodes } from "../command.ts";
-import type { Context } from "../context.ts";
-import { linesOf } from "../terminal/lines.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { CommandError, exitCodeOf, exitCodes } from "../../command.ts";
+import type { Context } from "../../context.ts";
+import { linesOf } from "../../terminal/lines.ts";
+import { safeLine } from "../../terminal/text.ts";
 
 interface Batch {
   /** Each event as JSON. */

@@ -1,9 +1,9 @@
-import { Transcript } from "#core";
-import { History, openToRead } from "../chat/history.ts";
-import { markdownHeading, markdownNote, markdownOf } from "../chat/markdown.ts";
-import { CommandError, exitCodes } from "../command.ts";
-import type { Context } from "../context.ts";
-import { counted, safeJsonLines } from "../terminal/text.ts";
+import { counted, Transcript } from "#core";
+import { History, openToRead } from "../../chat/history.ts";
+import { markdownHeading, markdownNote, markdownOf } from "../../chat/markdown.ts";
+import { CommandError, exitCodes } from "../../command.ts";
+import type { Context } from "../../context.ts";
+import { safeJsonLines } from "../../terminal/text.ts";
 
 /** Past this many items, a document is written out at the next prompt, so that a long chat is never all in memory. */
 const heldItems = 2000;

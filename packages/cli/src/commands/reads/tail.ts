@@ -1,8 +1,8 @@
 import { type Cancel, type Host, type SessionRecord, splitAddress } from "#core";
-import { History, openToRead } from "../chat/history.ts";
-import { Ticker } from "../chat/ticker.ts";
-import type { Context } from "../context.ts";
-import { safeJsonLines } from "../terminal/text.ts";
+import { History, openToRead } from "../../chat/history.ts";
+import { Ticker } from "../../chat/ticker.ts";
+import type { Context } from "../../context.ts";
+import { safeJsonLines } from "../../terminal/text.ts";
 
 export interface TailFlags {
   after?: string;

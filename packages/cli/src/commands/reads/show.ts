@@ -1,8 +1,7 @@
-import { AfterseqError, hasCode } from "#core";
-import { drawChat } from "../chat/page.ts";
-import type { Context } from "../context.ts";
-import { safeJson } from "../terminal/text.ts";
-import { noteRescued } from "./rescued.ts";
+import { AfterseqError } from "#core";
+import { drawChat } from "../../chat/page.ts";
+import type { Context } from "../../context.ts";
+import { safeJson } from "../../terminal/text.ts";
 
 export interface ShowFlags {
   offline?: boolean;
@@ -26,14 +25,11 @@ export async function show(
   const deadline = performance.now() + connectingMs;
   const address = await context.resolve(prefix, { offline });
   const request = { address, records, waitMs: offline ? 0 : Math.max(0, Math.round(deadline - performance.now())) };
-  try {
-    context.print(
-      context.json
-        ? safeJson(await host.call("snapshot", request))
-        : drawChat(await host.call("snapshot.folded", request), { full, columns: process.stdout.columns }),
-    );
-  } catch (error) {
-    if (hasCode(error, "not_found")) await noteRescued(context, address);
-    throw error;
-  }
+  if (context.json) return context.print(safeJson(await host.call("snapshot", request)));
+  const [snapshot, rescued] = await Promise.all([
+    host.call("snapshot.folded", request),
+    context.rescuedCopies(address),
+  ]);
+  context.print(drawChat(snapshot, { full, columns: process.stdout.columns }));
+  context.noteRescued(rescued);
 }

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { CommandError } from "../command.ts";
-import type { Context } from "../context.ts";
-import { binPath } from "../home/launch.ts";
-import { type Service, serviceFor } from "../machines/service.ts";
-import { describeEnding, runQuietly } from "../machines/shell.ts";
+import { CommandError } from "../../command.ts";
+import type { Context } from "../../context.ts";
+import { binPath } from "../../home/launch.ts";
+import { type Service, serviceFor } from "../../machines/service.ts";
+import { describeEnding, runQuietly } from "../../machines/shell.ts";
 import { stopDaemon } from "./stop.ts";
 
 function serviceOf({ home }: Context): Service {

@@ -1,11 +1,11 @@
-import { AfterseqError, formatBytes, type PeerSetting, type PeerStatus, splitAddress } from "#core";
-import { CommandError } from "../command.ts";
-import type { Context } from "../context.ts";
-import { linesOf } from "../terminal/lines.ts";
-import { peerWords } from "../terminal/states.ts";
-import { table } from "../terminal/table.ts";
-import { counted, safeLine } from "../terminal/text.ts";
-import { ago, formatDuration, parseDuration } from "../terminal/time.ts";
+import { AfterseqError, counted, PeerName, type PeerSetting, type PeerStatus, parse, splitAddress } from "#core";
+import { CommandError } from "../../command.ts";
+import type { Context } from "../../context.ts";
+import { linesOf } from "../../terminal/lines.ts";
+import { peerWords } from "../../terminal/states.ts";
+import { table } from "../../terminal/table.ts";
+import { safeLine } from "../../terminal/text.ts";
+import { ago, formatDuration, parseDuration } from "../../terminal/time.ts";
 
 export interface PeerFlags extends Omit<PeerSetting, "name" | "link" | "idleMs"> {
   idle?: string;
@@ -25,18 +25,21 @@ export async function addPeer(
   given: string | undefined,
   flags: PeerFlags,
 ): Promise<void> {
+  parse(PeerName, name, "peer name");
   const { idle, ...rest } = flags;
   const idleMs = idle === undefined ? undefined : parseDuration(idle);
   const link = given === "-" ? await readLink(context) : given;
   const host = await context.connect();
+  const known = (await host.call("peers", {})).some((peer) => peer.name === name);
+  const done = `${known ? "Changed" : "Added"} ${name}`;
   context.progress(`Dialling ${name}`);
   const status = await host.call("peer.add", { ...rest, name, link, idleMs });
   const { state, sessions, error } = status;
   const refused = state === "unauthorized" || state === "incompatible";
   context.result(status, () =>
     state === "connected"
-      ? `Added ${name}: ${peerWords[state]}, with ${counted(sessions, "session")}.`
-      : `Added ${name}, but it is ${peerWords[state]}.`,
+      ? `${done}: ${peerWords[state]}, with ${counted(sessions, "session")}.`
+      : `${done}, but it is ${peerWords[state]}.`,
   );
   if (refused) throw new CommandError(error?.message ?? "It refused the link.");
   if (state === "unreachable") context.note(`${error?.message ?? ""}\nIt will be dialled until it answers.`);
@@ -76,25 +79,4 @@ export async function removePeer(context: Context, name: string, purge: boolean)
   context.note(
     `This machine keeps ${counted(rescued.length, "rescued copy", "rescued copies")} from it: \`afterseq ls --rescued\`.`,
   );
-}
-
-export async function sync(context: Context, name: string | undefined): Promise<void> {
-  const host = await context.connect();
-  const label = `Syncing ${name ?? "every peer"}`;
-  context.progress(label);
-  let syncing = true;
-  const timer = setInterval(async () => {
-    const status = await host.call("copies", {}).catch(() => undefined);
-    if (status && syncing) context.progress(`${label}: ${formatBytes(status.bytes + status.keptBytes)} of copies`);
-  }, 500);
-  await host.call("sync", { peer: name }).finally(() => {
-    syncing = false;
-    clearInterval(timer);
-  });
-  const peers = (await host.call("peers", {})).filter((peer) => name === undefined || peer.name === name);
-  const describe = (peer: PeerStatus): string =>
-    peer.state === "connected" || peer.state === "idle"
-      ? `${peer.name} is current, with ${counted(peer.sessions, "session")}.`
-      : `${peer.name} is ${peerWords[peer.state]}.`;
-  context.result(peers, () => peers.map(describe).join("\n") || "There are no peers to sync.");
 }

@@ -2,10 +2,6 @@ import type { Host } from "#core";
 import { connectHome } from "../home/connection.ts";
 import { Home } from "../home/home.ts";
 
-export { execPeer } from "../machines/exec.ts";
-export { type CommandLine, probeCommand, wakeCommand } from "../machines/shell.ts";
-export { sshPeer } from "../machines/ssh.ts";
-
 /**
  * Connects to a home's daemon as the commands do, starting it if need be. The home is by default `AFTERSEQ_HOME`, or
  * else the platform's data folder.

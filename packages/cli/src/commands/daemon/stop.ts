@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connectHome, DaemonLost } from "../home/connection.ts";
-import { daemonFile } from "../home/daemon-file.ts";
-import type { Home } from "../home/home.ts";
-import { openSocket } from "../home/socket.ts";
+import { connectHome, DaemonLost } from "../../home/connection.ts";
+import { daemonFile } from "../../home/daemon-file.ts";
+import type { Home } from "../../home/home.ts";
+import { openSocket } from "../../home/socket.ts";
 
 /** Ends the home's daemon, and resolves with its pid once it is gone; with null if none ran. It sends no signal. */
 export async function stopDaemon(home: Home): Promise<number | null> {

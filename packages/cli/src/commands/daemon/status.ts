@@ -1,10 +1,10 @@
-import { type CopiesStatus, formatBytes, type OutboxItem, type StatusLine, version } from "#core";
-import type { Context } from "../context.ts";
-import { colors } from "../terminal/colors.ts";
-import { peerWords } from "../terminal/states.ts";
-import { table } from "../terminal/table.ts";
-import { counted, safeLine } from "../terminal/text.ts";
-import { ago } from "../terminal/time.ts";
+import { type CopiesStatus, counted, formatBytes, type OutboxItem, type StatusLine, version } from "#core";
+import type { Context } from "../../context.ts";
+import { colors } from "../../terminal/colors.ts";
+import { peerWords } from "../../terminal/states.ts";
+import { table } from "../../terminal/table.ts";
+import { safeLine } from "../../terminal/text.ts";
+import { ago } from "../../terminal/time.ts";
 
 const warning = (label: string, text: string): StatusLine => ({ label, text, warning: true });
 

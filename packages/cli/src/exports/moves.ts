@@ -1,1 +1,0 @@
-export { type JournalHost, type MoveOptions, moveSession } from "#journal";

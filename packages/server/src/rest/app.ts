@@ -40,7 +40,7 @@ const statuses: Record<ErrorCode, ContentfulStatusCode> = {
   damaged: 500,
   internal: 500,
   unsupported: 422,
-  agent: 502,
+  agent: 422,
   incompatible: 502,
   unreachable: 503,
   storage: 503,

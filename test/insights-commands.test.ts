@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestHome } from "./support/cli.ts";
 import { chunk, prompt, used } from "./support/insights.ts";
+import { hasPostgres, TestPostgres } from "./support/postgres.ts";
 import { realTranscripts } from "./support/programs.ts";
 import { closing } from "./support/scratch.ts";
 
@@ -87,4 +88,33 @@ test.skipIf(!transcripts)("real transcripts give the figures that ccusage gives"
     { agent: "codex", input: 1_133_926, output: 9418, cacheWrite: 0, cacheRead: 4_944_384, unpricedTokens: 0 },
   ]);
   expect(agents.map(({ totalCost }) => totalCost.toFixed(2))).toEqual(["10.83", "8.38"]);
+});
+
+test.runIf(hasPostgres)("every daemon of a database counts a chat that another deleted, a later one too", async () => {
+  const server = closing(await TestPostgres.create("fsync = off"));
+  const db = server.url(await server.database());
+  const start = async () => {
+    const home = closing(new TestHome());
+    await home.serve(["--db", db]);
+    return home.connect();
+  };
+  const [one, two] = await Promise.all([start(), start()]);
+  const session = await one.create({ id: "a", workspace: "acme" });
+  await session.append([prompt("a secret"), used("a", 10)]);
+  await expect.poll(async () => (await two.usage()).totals.output).toBe(10);
+  await session.append([used("a", 20), used("b", 100)]);
+  await session.remove();
+  await (await one.create({ id: "a", workspace: "acme" })).append([used("c", 1000)]);
+  const report = await one.usage({ workspace: "acme" });
+  expect(report.sessions).toMatchObject([{ output: 1000 }, { output: 120, deleted: true }]);
+
+  const late = await start();
+  await late.call("insights.rebuild", {});
+  for (const host of [two, late]) {
+    await expect.poll(() => host.usage({ workspace: "acme" })).toEqual(report);
+    expect(await host.list()).toHaveLength(1);
+  }
+  const { records } = await late.snapshot("@afterseq:usage");
+  expect(records).toHaveLength(1);
+  expect(JSON.stringify(records)).not.toContain("secret");
 });

@@ -1,6 +1,7 @@
 // The insights store. All of it is derived, and none of it is chat text.
 //
 //   format                   absent while a rebuild is under way
+//   archive                  how far the archive of a shared journal has been read
 //   chat/KEY                 how far a chat has been read, and its rollup
 //   segment/KEY/INDEX        a search filter
 //   log/KEY/FIRST-LAST       a chat's turns and usage reports
@@ -51,7 +52,9 @@ export class StoreDamage extends Error {}
 export const segmentsOf = ({ key }: Chat): string => `segment/${key}/`;
 export const segmentKey = (chat: Chat, index: number): string => segmentsOf(chat) + numberKey(index);
 
-function chatKey({ address, generation }: Row): string {
+type Identity = Pick<Row, "address" | "generation" | "createdAt" | "agent">;
+
+function chatKey({ address, generation }: Identity): string {
   return createHash("sha256").update(`${generation} ${address}`).digest("hex").slice(0, 20);
 }
 
@@ -63,6 +66,7 @@ export class Catalog {
   readonly present = new Map<string, Chat>();
   /** Whether it has to be rebuilt before it is used. */
   broken = false;
+  archiveEnd: Cursor | undefined;
   readonly store: KeyValue;
   #format = "";
   #pending = new Map<string, Write>();
@@ -88,7 +92,8 @@ export class Catalog {
   async #load(): Promise<void> {
     // A repair may have dropped entries without a trace, except for its note.
     this.#format = JSON.stringify([formatVersion, await this.store.damageNotes()]);
-    const [format] = await this.store.get(["format"]);
+    const [format, archiveEnd] = await this.store.get(["format", "archive"]);
+    if (archiveEnd instanceof Uint8Array) this.archiveEnd = decode(archiveEnd);
     this.broken = !(format instanceof Uint8Array) || decode(format) !== this.#format;
     for await (const [key, value] of this.store.scan(under("chat/"))) {
       if (value === "damaged") {
@@ -103,10 +108,10 @@ export class Catalog {
     }
   }
 
-  /** The chat for a row. One that was gone may be back, after a restore or a move. */
-  admit(row: Row): Chat {
-    const { address, generation, createdAt, agent } = row;
-    const key = chatKey(row);
+  /** A chat, which is taken to be gone if it is new here. */
+  recall(identity: Identity): Chat {
+    const { address, generation, createdAt, agent } = identity;
+    const key = chatKey(identity);
     const unread = {
       end: startOf(generation),
       wholeSeq: 0,
@@ -115,10 +120,16 @@ export class Catalog {
       index: null,
       buckets: new Rollup(),
     };
-    const chat = this.chats.get(key) ?? { key, address, createdAt, agent, gone: false, ...unread };
-    chat.gone = false;
+    const chat = this.chats.get(key) ?? { key, address, createdAt, agent, gone: true, ...unread };
     this.chats.set(key, chat);
-    this.present.set(address, chat);
+    return chat;
+  }
+
+  /** The chat for a row. One that was gone may be back, after a restore or a move. */
+  admit(row: Row): Chat {
+    const chat = this.recall(row);
+    chat.gone = false;
+    this.present.set(row.address, chat);
     return chat;
   }
 
@@ -153,6 +164,11 @@ export class Catalog {
     this.#changed.clear();
     if (writes.length > 0) this.#flushing = this.store.write(writes);
     return this.#flushing;
+  }
+
+  setArchiveEnd(end: Cursor | undefined): Promise<void> {
+    this.archiveEnd = end;
+    return this.save([], [end ? putJson("archive", end) : { type: "del", key: "archive" }]);
   }
 
   markBroken(broken: boolean): Promise<void> {

@@ -17,11 +17,12 @@ import type { Location } from "#store";
 import { Catalog, type Chat, StoreDamage } from "./catalog.ts";
 import { Intake } from "./intake.ts";
 import { Pace } from "./pace.ts";
-import { heldOf, isOwn, ownHeld } from "./reading.ts";
+import { findRow, heldOf, isOwn, ownHeld } from "./reading.ts";
 import { Query } from "./search/query.ts";
 import { Search } from "./search/search.ts";
 import { prefixOf, type Sight, within } from "./sight.ts";
 import { Upkeep } from "./upkeep.ts";
+import { archive, hideArchive } from "./usage/archive.ts";
 import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.ts";
 
 /** The calls after which a session's records are no longer here to be read. */
@@ -30,11 +31,18 @@ const partings = new Set(["remove", "move.freeze"]);
 const rescuedPrefix = `${rescuedPeer}/`;
 const isRescued = (address: string): boolean => address.startsWith(rescuedPrefix);
 
+interface InsightsSettings {
+  /** Whether other processes delete from the same journal. */
+  shared?: boolean | undefined;
+  log?: ((message: string) => void) | undefined;
+}
+
 /** Search and usage over a Source. Its store is opened when first needed, and every answer first catches up. */
 export class Insights {
   readonly #source: Source;
   readonly #locate: () => Promise<Location>;
   readonly #log: (error: unknown) => void;
+  readonly #shared: boolean;
   readonly #upkeep: Upkeep;
   readonly #pace = new Pace();
   /** Whatever changes the store goes through here. */
@@ -42,10 +50,11 @@ export class Insights {
   #opening: Promise<Intake> | undefined;
   #closed = false;
 
-  constructor(source: Source, locate: () => Promise<Location>, log: (message: string) => void = () => {}) {
+  constructor(source: Source, locate: () => Promise<Location>, { shared = false, log }: InsightsSettings = {}) {
+    this.#shared = shared;
     this.#source = source;
     this.#locate = locate;
-    this.#log = (error) => log(`Search and usage: ${messageOf(error)}`);
+    this.#log = (error) => log?.(`Search and usage: ${messageOf(error)}`);
     this.#upkeep = new Upkeep(source, {
       pause: () => this.#pause(),
       refresh: (address, row) =>
@@ -54,7 +63,11 @@ export class Insights {
           await this.#refresh(intake, address, row ?? undefined);
         }),
       known: () => this.#using(async ({ catalog }) => catalog.present.keys()),
-      tidy: () => this.#using(({ segments }) => this.#writer.add(() => segments.scrub())),
+      tidy: () =>
+        this.#using(async (intake) => {
+          await this.#takeArchive(intake);
+          await this.#writer.add(() => intake.segments.scrub());
+        }),
       failed: this.#log,
     });
   }
@@ -83,12 +96,13 @@ export class Insights {
 
   /** `source`, with a session's figures taken before it is deleted or moved through it. */
   guard(source: Source): Source {
-    return wrapSource(source, {
+    const shown = this.#shared ? hideArchive(source) : source;
+    return wrapSource(shown, {
       call: async (name, input) => {
         const address = partings.has(name) ? addressOf(input) : undefined;
         // Deleting may be how a full disk is mended, so it goes ahead whatever happens here.
         if (address !== undefined) await this.#keep(address).catch(this.#log);
-        return source.call(name, input);
+        return shown.call(name, input);
       },
     });
   }
@@ -104,7 +118,15 @@ export class Insights {
   }
 
   #keep(address: string): Promise<void> {
-    return this.#answer((intake) => this.#refresh(intake, address));
+    return this.#answer(async (intake) => {
+      await this.#refresh(intake, address);
+      const chat = this.#shared && isOwn(address) && intake.catalog.present.get(address);
+      if (chat) await archive(this.#source, chat, await intake.ledger.log([chat]));
+    });
+  }
+
+  async #takeArchive(intake: Intake): Promise<void> {
+    if (this.#shared) await this.#writer.add(() => intake.takeArchive());
   }
 
   async #search(input: CallInput<"search">): Promise<CallOutput<"search">> {
@@ -123,6 +145,8 @@ export class Insights {
     return this.#answer(async (intake) => {
       // Any other chat may hold the same calls, so even one session's figures need them all.
       const sights = await this.#catchUp(intake, prefixOf(input), (address) => inReach(address) && !isRescued(address));
+      // After the list, so that a chat which is deleted meanwhile is in one or the other.
+      await this.#takeArchive(intake);
       if (intake.catalog.broken) throw new StoreDamage("The rollups are being rebuilt.");
       const gone = [...intake.catalog.chats.values()].filter((chat) => chat.gone && competes(chat));
       const accounts = accountsOf(sights, gone);
@@ -149,7 +173,7 @@ export class Insights {
   async #sights(intake: Intake, { address, ...reach }: Reach & { address?: string | undefined }): Promise<Sight[]> {
     const inReach = within(reach);
     if (address === undefined) return this.#catchUp(intake, prefixOf(reach), inReach);
-    const row = inReach(address) ? await intake.rowAt(address) : undefined;
+    const row = inReach(address) ? await findRow(this.#source, address) : undefined;
     if (!row) throw notFound(address);
     return this.#read(intake, [row]);
   }

@@ -1,18 +1,9 @@
-import {
-  decodeBlock,
-  deliveries,
-  hasCode,
-  isStub,
-  type Row,
-  rescuedPeer,
-  type Source,
-  sameCursor,
-  splitAddress,
-} from "#core";
+import { decodeBlock, deliveries, isStub, type Row, rescuedPeer, type Source, sameCursor, splitAddress } from "#core";
 import type { Catalog, Chat, Index } from "./catalog.ts";
-import { findStretch, type Held, heldOf, isOwn, isUnreadable, type Stretch } from "./reading.ts";
+import { findRow, findStretch, type Held, heldOf, isOwn, isUnreadable, type Stretch } from "./reading.ts";
 import { type Segment, Segmenter } from "./search/segment.ts";
 import { SegmentStore } from "./search/segment-store.ts";
+import { readArchive } from "./usage/archive.ts";
 import { Ledger } from "./usage/ledger.ts";
 import { type LogEntry, logEntryOf } from "./usage/log.ts";
 import { Rollup } from "./usage/rollup.ts";
@@ -51,7 +42,7 @@ export class Intake {
   async refresh(address: string, hint?: Row): Promise<void> {
     const known = this.catalog.present.get(address);
     const trusted = hint && !isOwn(address) && (!known || known.end.generation === hint.generation);
-    const row = trusted ? hint : await this.rowAt(address);
+    const row = trusted ? hint : await findRow(this.#source, address);
     if (known && known.end.generation !== row?.generation) await this.#retire(known);
     if (!row) return;
     const readAt = Date.now();
@@ -75,6 +66,7 @@ export class Intake {
       chat.buckets = new Rollup();
       await (chat.index ? this.segments.drop(chat) : catalog.save([chat]));
     }
+    await catalog.setArchiveEnd(undefined);
     await catalog.clear("segment/");
     await catalog.clear("call/");
     for (const chat of catalog.chats.values()) {
@@ -84,13 +76,17 @@ export class Intake {
     await catalog.markBroken(false);
   }
 
-  /** A peer's row is taken from the list, since asking for it would go to the peer. */
-  async rowAt(address: string): Promise<Row | undefined> {
-    if (!isOwn(address))
-      return (await this.#source.call("list", { prefix: address })).find((row) => row.address === address);
-    return this.#source
-      .call("row", { address })
-      .catch((error) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
+  /** Counts the logs that daemons of this journal archived before they deleted the chats. */
+  async takeArchive(): Promise<void> {
+    const { catalog } = this;
+    for await (const { parts, end } of readArchive(this.#source, catalog.archiveEnd)) {
+      for (const { chat: about, lastSeq, entries } of parts) {
+        await this.#pause();
+        const chat = catalog.recall(about);
+        if (chat.wholeSeq < lastSeq) await this.ledger.record(chat, entries, () => []);
+      }
+      await catalog.setArchiveEnd(end);
+    }
   }
 
   async #retire(chat: Chat): Promise<void> {

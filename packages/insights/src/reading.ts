@@ -21,6 +21,14 @@ export interface Held {
 
 export const isOwn = (address: string): boolean => !address.includes("/");
 
+/** A peer's row is taken from the list, since asking for it would go to the peer. */
+export async function findRow(source: Source, address: string): Promise<Row | undefined> {
+  if (!isOwn(address)) return (await source.call("list", { prefix: address })).find((row) => row.address === address);
+  return source
+    .call("row", { address })
+    .catch((error) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
+}
+
 export const ownHeld = (row: Row): Held => ({ afterSeq: 0, end: headOf(row) });
 
 /** Null for a peer's session that has no copy here. */

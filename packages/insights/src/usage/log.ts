@@ -2,37 +2,36 @@
 // are made from it.
 
 import { createHash } from "node:crypto";
-import { asChatEvent, limits, type SessionRecord, type Tokens, truncate } from "#core";
+import * as v from "valibot";
+import { asChatEvent, Count, limits, type SessionRecord, Tokens, truncate } from "#core";
 
-interface TurnStart {
-  readonly kind: "turn";
-  readonly seq: number;
-  readonly at: number;
-  readonly promptId: string;
-}
-
-/** One report of a model call. The same call may be reported again, here or in another chat. */
-export interface Report {
-  readonly kind: "report";
-  readonly seq: number;
-  readonly at: number;
-  /** A hash of its `usageId`. */
-  readonly callId: string;
-  readonly model: string | null;
-  readonly provider: string | null;
-  readonly subagent: string | null;
-  readonly tokens: Tokens;
-  readonly cacheWriteHour: number;
-  /** In US dollars, if the agent said. */
-  readonly cost: number | null;
-}
-
-export type LogEntry = TurnStart | Report;
-
-const name = (text: string | undefined): string | null => (text ? truncate(text, limits.idBytes) : null);
+const place = { seq: Count, at: v.number() };
+const Name = v.nullable(v.string());
+const TurnStart = v.object({ kind: v.literal("turn"), ...place, promptId: v.string() });
 
 /** A sum of whole billionths of a dollar is exact up to about nine million dollars. No one call costs that. */
-const maxCost = 1e6;
+const Cost = v.pipe(v.number(), v.minValue(0), v.maxValue(1e6));
+
+const Report = v.object({
+  kind: v.literal("report"),
+  ...place,
+  /** A hash of its `usageId`. */
+  callId: v.string(),
+  model: Name,
+  provider: Name,
+  subagent: Name,
+  tokens: Tokens,
+  cacheWriteHour: Count,
+  /** In US dollars, if the agent said. */
+  cost: v.nullable(Cost),
+});
+/** One report of a model call. The same call may be reported again, here or in another chat. */
+export type Report = v.InferOutput<typeof Report>;
+
+export const LogEntry = v.variant("kind", [TurnStart, Report]);
+export type LogEntry = v.InferOutput<typeof LogEntry>;
+
+const name = (text: string | undefined): string | null => (text ? truncate(text, limits.idBytes) : null);
 
 export function logEntryOf({ seq, at, event }: SessionRecord): LogEntry | undefined {
   if (event.type !== "usage.reported" && event.type !== "prompt.submitted") return undefined;
@@ -40,7 +39,7 @@ export function logEntryOf({ seq, at, event }: SessionRecord): LogEntry | undefi
   if (known?.type === "prompt.submitted") return { kind: "turn", seq, at, promptId: name(known.promptId) ?? "" };
   if (known?.type !== "usage.reported") return undefined;
   const { usageId, tokens, cacheWriteHour = 0 } = known;
-  const cost = known.cost !== undefined && known.cost >= 0 && known.cost <= maxCost ? known.cost : null;
+  const cost = v.is(Cost, known.cost) ? known.cost : null;
   if (tokenCount(tokens) === 0 && !cost) return undefined;
   const callId = createHash("sha256").update(usageId, "utf16le").digest("base64url").slice(0, 22);
   const names = { model: name(known.model), provider: name(known.provider), subagent: name(known.subagent) };

@@ -87,11 +87,13 @@ export function accountsOf(sights: readonly Sight[], gone: readonly Chat[]): Acc
   const byGeneration = new Map(accounts.map((account) => [account.generation, account]));
   for (const chat of gone.toSorted((a, b) => b.readAt - a.readAt)) {
     const { generation } = chat.end;
-    entryOf(byGeneration, generation, () => {
+    const { chats } = entryOf(byGeneration, generation, () => {
       const account = { address: chat.address, generation, row: undefined, chats: [] };
       accounts.push(account);
       return account;
-    }).chats.push(chat);
+    });
+    // It may have gone since it was listed.
+    if (!chats.includes(chat)) chats.push(chat);
   }
   return accounts;
 }

@@ -27,7 +27,7 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ["a move leaves the attach", syncState, "next.row.moves === old.moves &&", ""],
   ["a row may go back", syncState, "next.row.lastSeq > old.lastSeq ||", "true ||"],
   ["a row's digest is not compared", syncState, "sameCursor(headOf(next.row), state.cursor)", "true"],
-  ["a gone generation is attached again", syncState, "state.gone === state.row.generation", "false"],
+  ["a gone generation is attached again", syncState, "return named ?", "return false ?"],
   ["a tombstone purges nothing", syncState, 'effects.push({ kind: "purge" });', ""],
   ["a diverged copy is purged", syncState, '{ kind: "rescue", reason: verdict.kind }', '{ kind: "purge" }'],
   ["rescues ignore their budget", syncState, "if (!canRescue) return halted;", ""],
@@ -37,11 +37,13 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
     "if (!state.linked || state.halted || state.error)",
     "if (state.halted || state.error)",
   ],
-  ["live however long behind", syncState, "behind: null, caughtUp: false } : state", "behind: null } : state"],
+  ["live however long behind", syncState, "answered: null, caughtUp: false } : state", "answered: null } : state"],
+  ["an answer holds for ever", syncState, "apart: null, answered: null, caughtUp", "apart: null, caughtUp"],
   ["live before the last page", syncState, "(state.caughtUp || state.demand", "(true || state.demand"],
   ["live though the hop beyond is not", syncState, '? state.row.freshness : "syncing"', '? "live" : "syncing"'],
 
   // Copies, views and reads.
+  ["a move may lead back", "client/src/sync/moves.ts", "move.moves <= previous", "false"],
   ["a view keeps another history", "client/src/view.ts", "|| chat.history !== this.#history", ""],
   ["a view joins any page", "client/src/view.ts", "&& sameCursor(window.end, page.start)", ""],
   ["a copy joins any run", "client/src/copies/copy.ts", "&& sameCursor(before.end, span.start)", ""],

@@ -60,7 +60,7 @@ async function beforeMove() {
   const move = async () => {
     to.source = wrapSource(arrived, { call: meta });
     await to.cut();
-    const verdict = { kind: "verdict", verdict: { kind: "moved", hostId } };
+    const verdict = { kind: "verdict", verdict: { kind: "moved", hostId, moves: 1 } };
     from.source = wrapSource(from.source, { attach: () => ({ pull: async () => verdict, close() {} }) });
     await from.remove("a");
   };

@@ -5,7 +5,7 @@ import { connect, openMux } from "#client";
 import { limits, Transcript } from "#core";
 import { Network } from "../simulator/network.ts";
 import { sampleChat } from "../support/sample-chat.ts";
-import { Stage, said, texts, textsOf, withCopy } from "./stage.ts";
+import { ScriptedServer, Stage, said, texts, textsOf, withCopy } from "./stage.ts";
 
 const noise = (count, bytes) =>
   Array.from({ length: count }, () => ({ type: "noise", data: randomBytes(bytes).toString("base64") }));
@@ -211,4 +211,22 @@ test("a reconnect with 1,000 copies sends about the ten that changed, in two rou
       .getSnapshot()
       .filter(({ freshness }) => freshness === "live"),
   ).toHaveLength(1000);
+});
+
+test("a mirror gives up records that a restore took back before any row had named them", async () => {
+  const { stage, host, mux } = await withCopy();
+  const daemon = Object.assign(new ScriptedServer(stage), { source: mux.source });
+  const mirror = await stage.mux(daemon);
+  daemon.hold("rows");
+  await host.append("a", said("old", 1, 4));
+  const image = host.image();
+  host.hold("rows");
+  await host.append("a", said("lost", 1, 5));
+  await daemon.release();
+  const copied = async () => textsOf((await stage.run(mirror.snapshot("vm/a"))).records);
+  expect(await copied()).toContain("lost 5");
+  host.hold();
+  await host.restore(image);
+  await stage.settle(10_000);
+  expect([await copied(), mirror.rows().getSnapshot()[0].freshness]).toEqual([texts("old", 4), "live"]);
 });

@@ -22,6 +22,8 @@ export class Checker {
   readonly deleted = new Set<string>();
   /** Hosts, and sessions of hosts, that have lost history: by a restore, a wipe, damage or a delete. */
   readonly #disturbed = new Set<string>();
+  /** Addresses where a session was created after another had been there. */
+  readonly #recreated = new Set<string>();
 
   write(generation: string, history: readonly Note[], count: number, text: (n: number) => string) {
     const notes: Note[] = [];
@@ -79,10 +81,18 @@ export class Checker {
     assert(to >= from, `${where}: went back from seq ${from} to ${to}`);
   }
 
-  /** Nothing is rescued unless one of the hosts that may have had it has lost something. */
-  rescued({ from, reason }, hosts: string[], where: string) {
+  recreated(address: string) {
+    this.#recreated.add(address);
+  }
+
+  /**
+   * Nothing is rescued unless one of the hosts that may have had it has lost something, or it had to make way for a new
+   * session while its machine was `blind`: it had yet to meet one of its peers, and so could not follow a move there.
+   */
+  rescued({ from, reason }, hosts: string[], blind: boolean, where: string) {
+    const displaced = reason === "moved" && blind && this.#recreated.has(from);
     assert(
-      reason === "unconfirmed" || hosts.some((host) => this.#disturbed.has(host)),
+      reason === "unconfirmed" || displaced || hosts.some((host) => this.#disturbed.has(host)),
       `${where}: ${from} was rescued as ${reason}`,
     );
   }

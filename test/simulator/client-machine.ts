@@ -24,6 +24,9 @@ export class ClientMachine {
   #tails = new Map<string, { records: unknown[] }>();
   /** Events that `sync` has said are on its disk. */
   readonly #had = new Set<number>();
+  /** Whether it had yet to meet one of its peers before this step, and the copies that it rescued in such steps. */
+  #blind = false;
+  readonly #rescuedBlind = new Set<string>();
 
   constructor(sim: Simulation, name: string, upstream?: ClientMachine) {
     const { dice } = sim.world;
@@ -133,7 +136,15 @@ export class ClientMachine {
   /** Runs after every step of the world. */
   check() {
     if (!this.running) return;
-    const { world, checker } = this.#sim;
+    const { world, checker, moves } = this.#sim;
+    if (moves && !this.#upstream) {
+      const rows = this.#blind ? this.mux.rows().getSnapshot() : [];
+      for (const { address, rescued } of rows) if (rescued) this.#rescuedBlind.add(address);
+      this.#blind = this.mux
+        .peers()
+        .getSnapshot()
+        .some(({ hostId }) => hostId === null);
+    }
     for (const [address, open] of this.#views) {
       const now = open.view.getSnapshot();
       const where = `${this.name} view ${address}`;
@@ -218,7 +229,7 @@ export class ClientMachine {
       if (records.some(({ event }) => event.type === "afterseq.stub")) world.count("stub kept");
       if (row.rescued) {
         const suspects = this.#sim.moves ? hosts.map(({ name }) => name) : row.rescued.from.split("/", 1);
-        checker.rescued(row.rescued, suspects, this.name);
+        checker.rescued(row.rescued, suspects, this.#rescuedBlind.has(row.address), this.name);
         world.count(`rescued as ${row.rescued.reason}`);
       } else if (!this.lossy && !stuck.has(row.address)) {
         const [host, id] = row.address.split("/");

@@ -143,7 +143,7 @@ export class Catalog {
     this.peersChanged.emit();
     if (!peer.linked) return;
     this.outbox.drain();
-    this.moves.peerLinked(peer);
+    this.moves.followAll();
   }
 
   /** Says that the user or a tombstone has freed space, which sessions may have been waiting for. */
@@ -207,6 +207,7 @@ export class Catalog {
       session.receive({ kind: "row", row: null });
     }
     this.outbox.drain();
+    this.moves.followAll();
     this.peersChanged.emit();
     await this.store.save();
   }

@@ -89,13 +89,18 @@ export async function locate(mux: Catalog, { address, generation, seq }: CallInp
   throw beyondCopy(mux, address);
 }
 
-/** Passes an attach on to the host. With the host out of reach, it gives what the copy has and then fails. */
+/**
+ * Passes an attach on to the host. With the host out of reach, it gives what the copy has and then fails. So it does for
+ * a mirror if the copy has had its verdict and stays, since the row that the mirror has is then the copy's.
+ */
 export function attach(mux: Catalog, request: AttachRequest, wake: () => void): Attachment {
   const open = async (): Promise<Attachment> => {
     const { peer, id } = mux.find(request.address);
     peer?.redialer.glance();
     if (peer) await whenDialled(mux, peer);
-    return peer?.linked ? peer.linkOrThrow().attach({ ...request, address: id }, wake) : attachToCopy(mux, request);
+    if (!peer?.linked || (request.newest && mux.session(request.address)?.state.halted))
+      return attachToCopy(mux, request);
+    return peer.linkOrThrow().attach({ ...request, address: id }, wake);
   };
   return deferredAttachment(open());
 }

@@ -22,6 +22,10 @@ export class Views {
     return this.#open.has(address);
   }
 
+  addresses(): string[] {
+    return [...this.#open.keys()];
+  }
+
   page(address: string, chat: Chat, page: Page): void {
     for (const view of this.#at(address)) view.page(chat, page);
   }
@@ -44,14 +48,14 @@ export class Views {
 
   /** Takes the views whose session has gone to where its generation has turned up. */
   follow(generation: string, to: string): void {
-    for (const address of [...this.#open.keys()]) {
+    for (const address of this.addresses()) {
       const shown = this.#at(address).some((view) => view.generation === generation);
       if (shown && !this.#mux.session(address)) this.move(address, to);
     }
   }
 
   close(): void {
-    for (const address of [...this.#open.keys()]) for (const view of this.#at(address)) view.close();
+    for (const address of this.addresses()) for (const view of this.#at(address)) view.close();
   }
 
   #at(address: string): ChatView[] {

@@ -65,16 +65,16 @@ export class Budget {
     else this.#counted.delete(tenant);
   }
 
-  /** Evicts if the copies are over their bound, and lets older sessions back in if they are well under it. */
+  /** Evicts if the copies are over their bound. */
   enforce(): void {
-    const copiesBytes = this.#roomWithin(this.bounds.copiesBytes);
     if (this.#evicting) return;
+    const copiesBytes = this.#roomWithin(this.bounds.copiesBytes);
     const before = this.horizon;
     if (this.bytes > copiesBytes) this.#evict(copiesBytes * evictTo);
     if (this.horizon > before) this.#horizonMoved(false);
   }
 
-  /** Says that the user or a tombstone has made room. */
+  /** Says that the user or a tombstone has made room. Older sessions are let back in if there is plenty. */
   freed(): void {
     if (this.horizon === Number.NEGATIVE_INFINITY || this.bytes >= this.#roomWithin(this.bounds.copiesBytes) * reopenAt)
       return;

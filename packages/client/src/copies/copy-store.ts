@@ -1,21 +1,12 @@
 import PQueue from "p-queue";
 import * as v from "valibot";
-import {
-  AfterseqError,
-  type Block,
-  type Cancel,
-  hasCode,
-  messageOf,
-  parseBlock,
-  type Runtime,
-  sameCursor,
-  within,
-} from "#core";
+import { AfterseqError, type Block, type Cancel, messageOf, type Runtime, within } from "#core";
 import { KeyValue, Ledger, type Location, toJson, type Write } from "#store";
-import { type Span, spanBytes } from "./copy.ts";
-import { describeOrphan, findOrphans, parseEntries, spansOf } from "./recovery.ts";
-import { isRun, RescuedCopy } from "./rescued-copy.ts";
-import { blockKey, blockKeys, blockKeysOf, Header, identity, type Stored } from "./stored.ts";
+import type { Span } from "./copy.ts";
+import { deleteOrphans, parseEntries, rescueOrphans } from "./recovery.ts";
+import type { RescuedCopy } from "./rescued-copy.ts";
+import { blockKey, blockOf, Header, identity, type Stored, spansOf } from "./stored.ts";
+import { Waste } from "./waste.ts";
 
 /** Something that the mux keeps under one key. */
 export interface Entry {
@@ -44,11 +35,6 @@ const retryDelayMs = 1000;
 const indexBytesPerMs = 2000;
 /** A store that may hang is given this long for a read or a save. */
 const patienceMs = 2000;
-/** Released blocks are taken off the disk once they are this share of those in use, and worth the work. */
-const wasteShare = 1 / 16;
-/** For logs and tables that are being merged. A bound too small to spare it is a bound on blocks alone. */
-const workingBytes = 32 * 1024 * 1024;
-const leastWasteBytes = 1024 * 1024;
 
 /**
  * Writes the mux's state behind it. What changed is saved in one synced batch, so a copy's blocks, its cursor and any
@@ -65,14 +51,7 @@ export class CopyStore {
   #disk: { kv: KeyValue; ledger: Ledger } | undefined;
   #dirty = new Map<string, Entry>();
   #released: Span[] = [];
-  #usedBytes = 0;
-  #wasteBytes = 0;
-  /** The generations with released blocks still on the disk, and those of them whose text is not to wait there. */
-  readonly #wasteful = new Set<string>();
-  readonly #unscrubbed = new Set<string>();
-  /** Each entry as it was last saved. When its generation ends, its title and text must go too. */
-  readonly #saved = new Map<string, { generation: string | undefined; bytes: number }>();
-  #indexBytes = 0;
+  readonly #waste = new Waste();
   #scrub = false;
   #lastSlot = 0;
   #delayMs = saveDelayMs;
@@ -96,17 +75,17 @@ export class CopyStore {
       kv = await KeyValue.open(this.#location);
       const { ledger, header, entries, proven, doubted } = await Ledger.load(kv, identity);
       const parsed = parseEntries(entries, doubted);
-      for (const [key, entry] of parsed) this.#noteSaved(key, entry, entries.get(key)?.length);
+      for (const [key, entry] of parsed) this.#waste.entrySaved(key, entry, entries.get(key)?.length);
       const stored = [...parsed.values()];
       const whole = proven && stored.length === entries.size;
       const recovered = whole || this.#readOnly ? [] : await this.#recover(kv, stored);
       if (this.#closed) return await kv.close();
       stored.push(...recovered.flatMap((copy) => copy.stored() ?? []));
-      for (const { slot = 0, bytes } of stored.flatMap(spansOf)) {
-        this.#lastSlot = Math.max(this.#lastSlot, slot);
-        this.#usedBytes += bytes;
-      }
-      for (const generation of v.parse(v.optional(Header), header)?.unscrubbed ?? []) this.#unscrubbed.add(generation);
+      const spans = stored.flatMap(spansOf);
+      for (const { slot = 0 } of spans) this.#lastSlot = Math.max(this.#lastSlot, slot);
+      this.#waste.blocksSaved(spans, []);
+      for (const generation of v.parse(v.optional(Header), header)?.unscrubbed ?? [])
+        this.#waste.unscrubbed.add(generation);
       this.#disk = { kv, ledger };
       this.error = undefined;
       // The outbox belongs to whoever writes the store. A second sender would send what the user has dropped.
@@ -140,7 +119,7 @@ export class CopyStore {
   /** Has the next save take what was released off the disk, and with it all that `generation` ever had there. */
   scrub(generation?: string): void {
     this.#scrub = true;
-    if (generation !== undefined && this.durable) this.#unscrubbed.add(generation);
+    if (generation !== undefined && this.durable) this.#waste.unscrubbed.add(generation);
   }
 
   async read(spans: readonly Span[]): Promise<Block[]> {
@@ -174,19 +153,16 @@ export class CopyStore {
         if (!proven) throw new Error("Part of its list is lost. Restart afterseq to recover what is left.");
         disk.ledger = ledger;
         const stored = [...parseEntries(entries, new Set()).values()];
-        await deleteKeys(disk.kv, (await findOrphans(disk.kv, stored)).keys);
+        await deleteOrphans(disk.kv, stored);
         await this.#save();
       })
       .catch((error) => faults.push(`The store of copies could not be checked. ${messageOf(error)}`));
     return [...faults, ...((await this.#disk?.kv.damageNotes()) ?? [])];
   }
 
-  /** How many bytes of blocks keep the folder within `diskBytes`, with the entries, the waste and LevelDB's own needs. */
+  /** How many bytes of blocks keep the store within `diskBytes`. */
   roomWithin(diskBytes: number): number {
-    if (!this.#location?.compact) return diskBytes;
-    // Two twins, and an older version of each until LevelDB merges them.
-    const room = (diskBytes - 4 * this.#indexBytes - workingBytes) * (1 - 2 * wasteShare);
-    return Math.max(room, Math.min(diskBytes, workingBytes));
+    return this.#location?.compact ? this.#waste.roomWithin(diskBytes) : diskBytes;
   }
 
   /** Whether `save` makes anything last. */
@@ -208,22 +184,15 @@ export class CopyStore {
     return this.#disk;
   }
 
-  /** Entries are lost in both twins. Says so, and keeps the blocks that they referred to. */
+  /** Entries are lost in both twins, and the blocks that they referred to are left. */
   async #recover(kv: KeyValue, stored: readonly Stored[]): Promise<RescuedCopy[]> {
-    const { keys, runs } = await findOrphans(kv, stored);
-    if (!this.#rescues) return deleteKeys(kv, keys).then(() => []);
-    await kv.noteDamage(
-      "Part of the list of copies and queued prompts was lost. Look at `afterseq outbox`, and at `afterseq ls --rescued` for records that were recovered.",
-    );
-    return runs.filter(isRun).map((run) => {
-      const { row, rescue } = describeOrphan(run[0], this.#runtime.now());
-      return new RescuedCopy(row, rescue, run, this);
-    });
+    if (!this.#rescues) return deleteOrphans(kv, stored).then(() => []);
+    return rescueOrphans(kv, stored, this, this.#runtime.now());
   }
 
   get #saveDue(): boolean {
     if (!this.#disk || this.#readOnly) return false;
-    return this.#dirty.size + this.#released.length + this.#unscrubbed.size > 0 || this.#disk.ledger.needsWrite;
+    return this.#dirty.size + this.#released.length + this.#waste.unscrubbed.size > 0 || this.#disk.ledger.needsWrite;
   }
 
   async #patiently<T>(work: Promise<T>): Promise<T> {
@@ -254,7 +223,7 @@ export class CopyStore {
       await Promise.all([...this.#dirty.values()].map((entry) => entry.compact?.()));
       const scrubbed = await this.#writeDirty(ledger);
       this.error = undefined;
-      await this.#reclaim(kv, ledger, scrubbed);
+      await this.#waste.reclaim(kv, ledger, scrubbed);
     } catch (error) {
       this.error = AfterseqError.from(error, "storage");
       this.#delayMs = retryDelayMs;
@@ -269,7 +238,7 @@ export class CopyStore {
     const [dirty, released] = [this.#dirty, this.#released];
     this.#dirty = new Map();
     this.#released = [];
-    if (this.#scrub) for (const { start } of released) this.#unscrubbed.add(start.generation);
+    if (this.#scrub) for (const { start } of released) this.#waste.unscrubbed.add(start.generation);
     this.#scrub = false;
     const writes = released.map((span): Write => ({ type: "del", key: blockKey(span) }));
     const changes = new Map<string, Uint8Array | null>();
@@ -286,9 +255,9 @@ export class CopyStore {
       const value = stored && toJson(stored);
       indexBytes += value?.length ?? 0;
       changes.set(entry.key, value);
-      this.#noteSaved(entry.key, stored, value?.length);
+      this.#waste.entrySaved(entry.key, stored, value?.length);
     }
-    const unscrubbed = [...this.#unscrubbed];
+    const unscrubbed = [...this.#waste.unscrubbed];
     try {
       await ledger.write({ unscrubbed }, changes, writes);
     } catch (error) {
@@ -297,53 +266,8 @@ export class CopyStore {
       throw error;
     }
     for (const span of written) span.block = undefined;
-    for (const { start } of released) this.#wasteful.add(start.generation);
-    this.#usedBytes += spanBytes(written) - spanBytes(released);
-    this.#wasteBytes += spanBytes(released);
+    this.#waste.blocksSaved(written, released);
     this.#delayMs = Math.max(saveDelayMs, Math.min(indexBytes / indexBytesPerMs, 2000));
     return unscrubbed;
-  }
-
-  #noteSaved(key: string, stored: Stored | null, bytes = 0): void {
-    const before = this.#saved.get(key);
-    const generation = stored && "row" in stored ? stored.row.generation : undefined;
-    if (before?.generation !== undefined && before.generation !== generation) this.#unscrubbed.add(before.generation);
-    this.#indexBytes += bytes - (before?.bytes ?? 0);
-    if (stored) this.#saved.set(key, { generation, bytes });
-    else this.#saved.delete(key);
-  }
-
-  async #reclaim(kv: KeyValue, ledger: Ledger, unscrubbed: readonly string[]): Promise<void> {
-    const wasteful = this.#wasteBytes >= Math.max(leastWasteBytes, this.#usedBytes * wasteShare);
-    const generations = [...new Set([...unscrubbed, ...(wasteful ? this.#wasteful : [])])];
-    if (generations.length === 0) return;
-    // Taken out first, so that one which is dropped again meanwhile is scrubbed again.
-    for (const generation of unscrubbed) this.#unscrubbed.delete(generation);
-    try {
-      await kv.scrub([...Ledger.prefixes, ...generations.map(blockKeysOf)]);
-      if (unscrubbed.length > 0) await ledger.write({ unscrubbed: [] }, new Map(), []);
-    } catch (error) {
-      for (const generation of unscrubbed) this.#unscrubbed.add(generation);
-      throw error;
-    }
-    if (!wasteful) return;
-    this.#wasteful.clear();
-    this.#wasteBytes = 0;
-  }
-}
-
-async function deleteKeys(kv: KeyValue, keys: readonly string[]): Promise<void> {
-  if (keys.length === 0) return;
-  await kv.write(keys.map((key) => ({ type: "del", key })));
-  await kv.scrub([blockKeys]);
-}
-
-function blockOf(span: Span, value: Uint8Array | "damaged" | undefined): Block | undefined {
-  try {
-    const block = value instanceof Uint8Array ? parseBlock(span.start.generation, value) : undefined;
-    return block && sameCursor(block.start, span.start) && sameCursor(block.end, span.end) ? block : undefined;
-  } catch (error) {
-    if (hasCode(error, "damaged")) return undefined;
-    throw error;
   }
 }

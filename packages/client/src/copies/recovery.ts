@@ -2,15 +2,12 @@ import * as v from "valibot";
 import { emptyRow, fromUtf8, ownRow, parseBlock, sameCursor } from "#core";
 import { type KeyValue, under } from "#store";
 import { type Span, spanOf } from "./copy.ts";
-import { blockKey, blockKeys, loadSpans, Stored } from "./stored.ts";
-
-export const spansOf = (stored: Stored): Span[] => ("spans" in stored ? loadSpans(stored.spans) : []);
+import type { CopyStore } from "./copy-store.ts";
+import { isRun, RescuedCopy } from "./rescued-copy.ts";
+import { blockKey, blockKeys, Stored, spansOf } from "./stored.ts";
 
 /** The blocks that no entry refers to: the keys of them all, and the unbroken runs of those that are whole. */
-export async function findOrphans(
-  kv: KeyValue,
-  entries: readonly Stored[],
-): Promise<{ keys: string[]; runs: Span[][] }> {
+async function findOrphans(kv: KeyValue, entries: readonly Stored[]): Promise<{ keys: string[]; runs: Span[][] }> {
   const used = new Set(entries.flatMap(spansOf).map(blockKey));
   const keys: string[] = [];
   const spans: Span[] = [];
@@ -30,16 +27,30 @@ export async function findOrphans(
   return { keys, runs };
 }
 
-/** What is known of a run whose entry is lost. It may be the last of its history, so it is kept as a rescued copy. */
-export function describeOrphan(
-  { start: { generation } }: Span,
+export async function deleteOrphans(kv: KeyValue, entries: readonly Stored[]): Promise<void> {
+  const { keys } = await findOrphans(kv, entries);
+  if (keys.length === 0) return;
+  await kv.write(keys.map((key) => ({ type: "del", key })));
+  await kv.scrub([blockKeys]);
+}
+
+/** Says that entries were lost. A run that had one may be the last of its history, so it is kept as a rescued copy. */
+export async function rescueOrphans(
+  kv: KeyValue,
+  entries: readonly Stored[],
+  store: CopyStore,
   now: number,
-): Pick<Stored<"rescued">, "row" | "rescue"> {
-  const id = `recovered-${generation}`;
-  return {
-    row: ownRow(emptyRow({ id, generation, createdAt: now }), null),
-    rescue: { from: id, reason: "damaged", at: now, firstSeq: 0 },
-  };
+): Promise<RescuedCopy[]> {
+  const { runs } = await findOrphans(kv, entries);
+  await kv.noteDamage(
+    "Part of the list of copies and queued prompts was lost. Look at `afterseq outbox`, and at `afterseq ls --rescued` for records that were recovered.",
+  );
+  return runs.filter(isRun).map((run) => {
+    const { generation } = run[0].start;
+    const id = `recovered-${generation}`;
+    const row = ownRow(emptyRow({ id, generation, createdAt: now }), null);
+    return new RescuedCopy(row, { from: id, reason: "damaged", at: now }, run, store);
+  });
 }
 
 /** One that is not of its schema is left out, as if it were lost. It must not keep the others from loading. */

@@ -1,7 +1,7 @@
-// What the mux writes to its store, besides blocks. docs/storage.md describes it.
+// What the mux writes to its store. docs/storage.md describes it.
 
 import * as v from "valibot";
-import { Count, Generation, OutboxItem, Rescue, Row } from "#core";
+import { type Block, Count, Generation, hasCode, OutboxItem, parseBlock, Rescue, Row, sameCursor } from "#core";
 import { numberKey } from "#store";
 import type { Span } from "./copy.ts";
 
@@ -74,4 +74,17 @@ export function loadSpans(stored: StoredSpans | null): Span[] {
     slot,
     block: undefined,
   }));
+}
+
+export const spansOf = (stored: Stored): Span[] => ("spans" in stored ? loadSpans(stored.spans) : []);
+
+/** The block that `span` stands for, if `value` is that block, whole. */
+export function blockOf(span: Span, value: Uint8Array | "damaged" | undefined): Block | undefined {
+  try {
+    const block = value instanceof Uint8Array ? parseBlock(span.start.generation, value) : undefined;
+    return block && sameCursor(block.start, span.start) && sameCursor(block.end, span.end) ? block : undefined;
+  } catch (error) {
+    if (hasCode(error, "damaged")) return undefined;
+    throw error;
+  }
 }

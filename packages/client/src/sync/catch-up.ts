@@ -4,7 +4,8 @@ import type { PeerSession } from "./peer-session.ts";
 import { position } from "./sync-state.ts";
 
 /** Whether a session has taken everything up to `head`, or has stopped for a reason that waiting will not mend. */
-export function hasReached({ state }: PeerSession, head: Cursor): boolean {
+export function hasReached({ state, unsettled }: PeerSession, head: Cursor): boolean {
+  if (unsettled) return false;
   if (state.halted || state.error || state.demand === "none" || (state.cursor === null && !state.listed)) return true;
   const { generation, seq } = position(state);
   // A busy session never stands still, so it is enough to have passed the head that was asked about.

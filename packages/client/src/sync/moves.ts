@@ -1,114 +1,90 @@
-import { type Cursor, deliveries, type Rescue, type Verdict } from "#core";
+import { type Cursor, deliveries, limits, type Rescue, type Verdict } from "#core";
 import type { Catalog } from "../catalog.ts";
 import type { Peer } from "./peer.ts";
 import type { PeerSession } from "./peer-session.ts";
+import { isMove, type Move } from "./sync-state.ts";
 
 /** Takes copies and views along when their session moves to another host. */
 export class Moves {
   /** The journal beside this mux. A session that moves there needs no copy. */
   ownHostId: string | null = null;
   readonly #mux: Catalog;
-  /** The last move that each copy has followed. A copy keeps its `history` as it goes. */
-  readonly #followed = new WeakMap<object, number>();
+  /** The number of the move that brought each copy to where it is. A copy keeps its `history` as it goes. */
+  readonly #broughtBy = new WeakMap<object, number>();
 
   constructor(mux: Catalog) {
     this.#mux = mux;
   }
 
-  /** Takes a `moved` verdict. `moves` counts the session's moves, that one included. */
-  heard(from: PeerSession, hostId: string, moves: number | undefined): void {
-    const { history } = from;
-    const followed = this.#followed.get(history) ?? -1;
-    // After a restore, each of two hosts can name the other. Only a later move leads anywhere.
-    if (moves !== undefined && moves <= followed) {
-      this.#giveUp(from, "moved");
-      return;
-    }
-    this.#follow(from, hostId);
-    if (moves !== undefined && from.history !== history) this.#followed.set(history, moves);
+  /** Acts on the move that has halted a session, if one has. */
+  follow(from: PeerSession): void {
+    const { halted } = from.state;
+    if (isMove(halted)) this.#follow(from, halted, this.#broughtBy.get(from.history) ?? -1);
   }
 
-  /** Acts on it, if exactly one peer is that host. Until then the copy stays where it is, stale. */
-  #follow(from: PeerSession, hostId: string, visited: readonly string[] = []): void {
-    if (hostId === this.ownHostId) {
-      from.leave();
-      return;
-    }
-    const [peer, another] = [...this.#mux.peers.values()].filter((each) => each.hostId === hostId);
-    const { cursor, row } = from.state;
-    if (!peer || another) {
-      // It cannot stay in the way of a new session at its old address.
-      if (cursor && cursor.generation !== row.generation) this.#giveUp(from, "moved");
-      return;
-    }
-    if (peer.addressOf(from.id) === from.address) {
-      // It has come back meanwhile, or after a restore each host names the other. Asking once more tells which.
-      if (!visited.includes(hostId) && peer.linked && cursor)
-        void this.#settle(from, cursor, peer, [...visited, hostId]);
-      return;
-    }
-    if (!cursor) {
-      from.leave();
-      return;
-    }
-    const known = peer.sessions.has(from.id);
-    const to = peer.session(from.copyRow);
-    to.adopt(from);
-    if (!known && peer.linked) to.receive({ kind: "row", row: null });
-    if (to.state.cursor?.generation === cursor.generation) this.#mux.views.move(from.address, to.address);
-    if (from.bytes === 0) from.leave();
-    else if (peer.linked) void this.#settle(from, cursor, peer, [...visited, hostId]);
-  }
-
-  /** It may be the host that a session has moved to. */
-  peerLinked({ hostId }: Peer): void {
-    for (const session of [...this.#mux.sessions()]) {
-      const { halted } = session.state;
-      if (halted?.kind === "moved" && halted.hostId === hostId) this.#follow(session, halted.hostId);
-    }
+  /** The peers have changed, and any of them may be where a chain of moves ends. */
+  followAll(): void {
+    for (const session of [...this.#mux.sessions()]) this.follow(session);
   }
 
   /** Whether a session that has just moved has a copy at its old address that will follow it. */
   expectsCopy(to: PeerSession): boolean {
-    const { mirror, views } = this.#mux;
-    const from = this.#twinOf(to);
-    return from !== undefined && from.bytes > 0 && from.state.linked && (!mirror || views.has(from.address));
+    const { mirror, views, peers } = this.#mux;
+    const candidates = mirror
+      ? views.addresses().map((address) => this.#mux.session(address))
+      : [...peers.values()].map(({ sessions }) => sessions.get(to.id));
+    return candidates.some((from) => from && areTwins(from, to) && from.bytes > 0 && from.state.linked);
   }
 
   /** A mirror knows no host ids, so a viewed session that leaves its list follows its generation. */
   followGeneration(address: string): void {
     const { views } = this.#mux;
     const from = views.has(address) ? this.#mux.session(address) : undefined;
-    const to = from && this.#twinOf(from);
-    if (!from || !to || (to.state.row.moves ?? 0) < Math.max(1, from.state.row.moves ?? 0)) return;
+    if (!from) return;
+    const leastMoves = Math.max(1, from.state.row.moves ?? 0);
+    const to = [...this.#mux.sessions()].find((to) => areTwins(from, to) && (to.state.row.moves ?? 0) >= leastMoves);
+    if (!to) return;
     to.adopt(from);
     views.move(from.address, to.address);
   }
 
-  /** The new address has a copy already. The old one goes only once the new host has judged its cursor. */
-  async #settle(from: PeerSession, cursor: Cursor, peer: Peer, visited: readonly string[]): Promise<void> {
-    let verdict: Verdict | undefined;
-    try {
-      const request = { address: from.id, cursor, follow: false, newest: true };
-      for await (const delivery of deliveries(peer.linkOrThrow(), request)) {
-        if (delivery.kind === "verdict") verdict = delivery.verdict;
-        break;
-      }
-    } catch {
-      // It stays, stale, and the host is asked again when its link is back or the user syncs.
-      return;
+  /** `previous` numbers the move that led here. Until exactly one peer is the new host, the copy stays, stale. */
+  #follow(from: PeerSession, move: Move, previous: number): void {
+    const { cursor, row } = from.state;
+    const [peer, another] = [...this.#mux.peers.values()].filter(({ hostId }) => hostId === move.hostId);
+    // After a restore, each of two hosts can name the other. Only a later move leads anywhere.
+    if (move.moves <= previous) this.#giveUp(from, "moved");
+    else if (move.hostId === this.ownHostId) from.leave();
+    else if (peer && !another) this.#handOver(from, move, peer);
+    // It cannot stay in the way of a new session at its old address.
+    else if (cursor && cursor.generation !== row.generation) this.#giveUp(from, "moved");
+  }
+
+  #handOver(from: PeerSession, move: Move, peer: Peer): void {
+    const { cursor } = from.state;
+    if (cursor && !isAt(from, peer)) {
+      const known = peer.sessions.has(from.id);
+      const to = peer.session(from.copyRow);
+      to.adopt(from);
+      if (to.history === from.history) this.#broughtBy.set(to.history, move.moves);
+      if (!known && peer.linked) to.receive({ kind: "row", row: null });
+      if (to.state.cursor?.generation === cursor.generation) this.#mux.views.move(from.address, to.address);
     }
-    if (from.state.cursor !== cursor || !from.state.halted) return;
-    if (verdict?.kind === "moved") {
-      if (visited.includes(verdict.hostId)) this.#giveUp(from, "moved");
-      else this.#follow(from, verdict.hostId, visited);
-    } else if (!verdict && peer.addressOf(from.id) === from.address) {
-      from.retry();
-    } else if (!verdict || verdict.kind === "deleted") {
-      from.leave();
-    } else {
-      this.#giveUp(from, verdict.kind);
-    }
+    if (!cursor || from.bytes === 0) from.leave();
+    else if (peer.linked) void from.judgedBy(() => this.#settle(from, cursor, move, peer));
+  }
+
+  /** The new address is taken. The old copy goes only once the new host has judged its cursor. */
+  async #settle(from: PeerSession, cursor: Cursor, move: Move, peer: Peer): Promise<void> {
+    const { halted } = from.state;
+    const answer = await judge(peer, from.id, cursor).catch(() => undefined);
+    if (from.state.cursor !== cursor || from.state.halted !== halted) return;
+    if (answer === "resume" && isAt(from, peer)) from.retry();
+    else if (answer === "resume" || answer?.kind === "deleted") from.leave();
+    else if (isMove(answer)) this.#follow(from, answer, move.moves);
+    else if (answer && answer.kind !== "moved") this.#giveUp(from, answer.kind);
+    // The host failed, or is in the middle of a move. If its link is lost, the next link asks.
+    else if (peer.linked) peer.after(limits.heartbeatMs, () => this.follow(from));
   }
 
   #giveUp(from: PeerSession, reason: Rescue["reason"]): void {
@@ -116,12 +92,23 @@ export class Moves {
     from.rescue(reason);
     from.leave();
   }
+}
 
-  #twinOf(session: PeerSession): PeerSession | undefined {
-    for (const other of this.#mux.sessions()) {
-      const { generation, rescued } = other.state.row;
-      if (other !== session && !rescued && generation === session.state.row.generation) return other;
-    }
-    return undefined;
+async function judge(peer: Peer, address: string, cursor: Cursor): Promise<Verdict | "resume"> {
+  for await (const delivery of deliveries(peer.linkOrThrow(), { address, cursor, follow: false, newest: true })) {
+    if (delivery.kind === "verdict") return delivery.verdict;
+    break;
   }
+  return "resume";
+}
+
+/** A chain of moves can lead back to where it began. */
+function isAt(session: PeerSession, peer: Peer): boolean {
+  return peer.sessions.get(session.id) === session;
+}
+
+/** Whether two addresses have one generation, as they do while it moves. */
+function areTwins(one: PeerSession, other: PeerSession): boolean {
+  const [a, b] = [one.state.row, other.state.row];
+  return one !== other && a.generation === b.generation && !a.rescued && !b.rescued;
 }

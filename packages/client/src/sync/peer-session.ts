@@ -1,16 +1,4 @@
-import {
-  AfterseqError,
-  type Cancel,
-  type Cursor,
-  deliveries,
-  type Failure,
-  formatBytes,
-  headOf,
-  type Page,
-  type Rescue,
-  type Row,
-  verdictError,
-} from "#core";
+import { type Cursor, headOf, type Page, type Rescue, type Row } from "#core";
 import type { Chat } from "../chat.ts";
 import type { Tenant } from "../copies/budget.ts";
 import type { Span } from "../copies/copy.ts";
@@ -21,42 +9,39 @@ import { endsAt, SessionCopy } from "../copies/session-copy.ts";
 import { loadSpans, type Stored, storeSpans } from "../copies/stored.ts";
 import { Backfill } from "./backfill.ts";
 import type { Peer } from "./peer.ts";
-import {
-  type Demand,
-  freshnessOf,
-  initialState,
-  isHidden,
-  isOver,
-  type SyncEffect,
-  type SyncInput,
-  type SyncState,
-  step,
-} from "./sync-state.ts";
+import { shownRow } from "./shown-row.ts";
+import { type CopyEffect, SyncDriver } from "./sync-driver.ts";
+import { type Demand, isHidden, isOver, type SyncInput, type SyncState } from "./sync-state.ts";
 
-/** One session of one peer. It feeds the sync state what happens, and carries out its effects on the link and the copy. */
+/** One session of one peer: its copy, and what the sync state, the budget and the user do to that. */
 export class PeerSession implements Chat, Entry, Tenant {
   readonly address: string;
   readonly key: string;
   readonly copy: SessionCopy;
   readonly backfill: Backfill;
-  state: SyncState;
   history: object = {};
   readonly #peer: Peer;
+  #judgings = 0;
+  readonly #sync: SyncDriver;
   /** The last row of the copy's own generation, which a rescue needs once the host lists another. */
   copyRow: Row;
   /** When it was last current, for the times that it is not. */
   #syncedAt: number | null = null;
-  #attach: AbortController | undefined;
-  #cancelTimer: Cancel | undefined;
-  /** Inputs that effects gave rise to wait here, so that each step is whole before the next begins. */
-  readonly #inputs: { input: SyncInput; page?: Page | undefined }[] = [];
 
   constructor(peer: Peer, row: Row) {
     const { store, budget } = peer.mux;
     this.#peer = peer;
     this.address = peer.addressOf(row.address);
     this.key = `session/${this.address}`;
-    this.state = initialState(row);
+    this.#sync = new SyncDriver(peer, row, {
+      canRescue: () => this.canRescue,
+      stepping: () => {
+        this.#syncedAt = this.syncedAt;
+      },
+      apply: (effect, page) => this.#apply(effect, page),
+      stepped: (before) => this.#stepped(before),
+      settled: () => this.#settled(),
+    });
     this.copyRow = row;
     this.copy = new SessionCopy(store, budget, {
       maxBytes: () => Math.max(budget.bounds.copyBytes, this.copy.pinned ? budget.keptRoomFor(this) : 0),
@@ -64,6 +49,15 @@ export class PeerSession implements Chat, Entry, Tenant {
       damaged: () => this.#copyReplaced(),
     });
     this.backfill = new Backfill(peer, this);
+  }
+
+  get state(): SyncState {
+    return this.#sync.state;
+  }
+
+  /** Whether its state is about to change, and so says nothing yet on how a sync has gone. */
+  get unsettled(): boolean {
+    return this.#sync.busy || this.#judgings > 0;
   }
 
   /** The session's address on its peer. */
@@ -104,21 +98,16 @@ export class PeerSession implements Chat, Entry, Tenant {
     return mirror || this.bytes === 0 || this.bytes <= budget.keptRoomFor(this);
   }
 
+  /** A copy that equals its row was current when its peer was last heard, so heartbeats need not touch each copy. */
+  get syncedAt(): number | null {
+    const { row, listed, caughtUp } = this.state;
+    const level = listed && (caughtUp || (row.lastSeq === 0 && this.bytes === 0) || endsAt(this.copy, headOf(row)));
+    if (!level) return this.#syncedAt;
+    return row.freshness === "stale" ? (row.syncedAt ?? this.#syncedAt) : (this.#peer.heardAt ?? this.#syncedAt);
+  }
+
   row(): Row {
-    const { state, address } = this;
-    const { mux } = this.#peer;
-    const row = state.halted ? this.copyRow : state.row;
-    return {
-      ...row,
-      address,
-      canPrompt: row.canPrompt && !state.halted,
-      freshness: freshnessOf(state),
-      syncedAt: this.#lastSynced(),
-      pinned: this.copy.pinned || (mux.mirror && row.pinned),
-      rescued: mux.mirror ? row.rescued : null,
-      outbox: [...(mux.mirror ? row.outbox : []), ...mux.outbox.summaries(address)],
-      error: (mux.mirror ? state.row.error : null) ?? this.#problem() ?? row.error,
-    };
+    return shownRow(this.#peer.mux, this);
   }
 
   reader(): RunReader {
@@ -132,16 +121,8 @@ export class PeerSession implements Chat, Entry, Tenant {
     return this.#asRescued(this.copy.runs().slice(0, hidden ? undefined : -1), "unconfirmed");
   }
 
-  receive(input: SyncInput, page?: Page): void {
-    if (this.#inputs.push({ input, page }) > 1) return;
-    try {
-      for (const { input, page } of this.#inputs) this.#step(input, page);
-    } finally {
-      this.#inputs.length = 0;
-    }
-    if (isOver(this.state)) this.#peer.forget(this);
-    this.backfill.consider();
-    this.#peer.sessionChanged(this);
+  receive(input: SyncInput): void {
+    this.#sync.receive(input);
   }
 
   /** Weighs again whether it is wanted: a view opened or closed, or the budget changed. */
@@ -177,6 +158,17 @@ export class PeerSession implements Chat, Entry, Tenant {
     this.#copyReplaced();
   }
 
+  /** Runs `judge`, which has another host decide what becomes of the copy. */
+  async judgedBy(judge: () => Promise<void>): Promise<void> {
+    this.#judgings += 1;
+    try {
+      await judge();
+    } finally {
+      this.#judgings -= 1;
+      this.#peer.sessionChanged(this);
+    }
+  }
+
   /** Lets go of a generation that has moved away. */
   leave(): void {
     this.copy.pinned = false;
@@ -196,7 +188,7 @@ export class PeerSession implements Chat, Entry, Tenant {
     if (this.state.cursor !== null || isHidden({ ...this.state, cursor: from.state.cursor })) return;
     this.history = from.history;
     this.copyRow = from.copyRow;
-    this.#syncedAt = from.#lastSynced();
+    this.#syncedAt = from.syncedAt;
     this.copy.pinned = from.copy.pinned;
     this.copy.push(from.copy.take().flat());
     from.#copyChanged();
@@ -224,7 +216,7 @@ export class PeerSession implements Chat, Entry, Tenant {
       row: this.state.row,
       copyRow: this.copyRow === this.state.row ? null : this.copyRow,
       spans: storeSpans(spans),
-      syncedAt: this.#lastSynced(),
+      syncedAt: this.syncedAt,
       pinned,
       full,
     };
@@ -234,30 +226,9 @@ export class PeerSession implements Chat, Entry, Tenant {
     return this.copy.compact();
   }
 
-  #step(input: SyncInput, page: Page | undefined): void {
-    const before = this.state;
-    const syncedAt = this.#lastSynced();
-    const { state, effects } = step(before, input);
-    this.state = state;
-    this.#syncedAt = syncedAt;
-    for (const effect of effects) this.#run(effect, page);
-    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.copyRow = state.row;
-    if (state.row !== before.row || isOver(state)) this.#save();
-    // A mirror's copies are disposable, so it does not wait for a verdict.
-    if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();
-    const demand = this.#demand();
-    if (demand !== state.demand) this.#inputs.push({ input: { kind: "demand", demand } });
-  }
-
-  #run(effect: SyncEffect, page: Page | undefined): void {
+  #apply(effect: CopyEffect, page: Page | undefined): void {
     const { mux } = this.#peer;
     switch (effect.kind) {
-      case "attach":
-        this.#startAttach(effect);
-        break;
-      case "detach":
-        this.#attach?.abort();
-        break;
       case "keep":
         if (!page) break;
         if (this.copy.bytes === 0) this.copy.full = false;
@@ -271,39 +242,25 @@ export class PeerSession implements Chat, Entry, Tenant {
         this.rescue(effect.reason);
         break;
       case "moved":
-        mux.moves.heard(this, effect.hostId, effect.moves);
-        break;
-      case "timer":
-        this.#cancelTimer?.();
-        this.#cancelTimer = this.#peer.after(effect.delayMs, () =>
-          this.receive({ kind: "timer", timer: effect.timer }),
-        );
+        mux.moves.follow(this);
         break;
     }
   }
 
-  #startAttach({ id: attach, cursor, follow }: Extract<SyncEffect, { kind: "attach" }>): void {
-    const controller = new AbortController();
-    this.#attach = controller;
-    const { signal } = controller;
-    const run = async (): Promise<void> => {
-      if (signal.aborted) return;
-      try {
-        const request = { address: this.id, cursor, follow, newest: true };
-        for await (const delivery of deliveries(this.#peer.linkOrThrow(), request, signal)) {
-          if (delivery.kind === "verdict") {
-            this.receive({ kind: "verdict", attach, verdict: delivery.verdict, canRescue: this.canRescue });
-          } else {
-            const { page, caughtUp } = delivery;
-            this.receive({ kind: "page", attach, start: page.start, end: page.end, caughtUp }, page);
-          }
-        }
-      } catch (error) {
-        this.receive({ kind: "failed", attach, error: AfterseqError.from(error).toJSON() });
-      }
-    };
-    if (follow) void run();
-    else this.#peer.fetch(run, this.updatedAt);
+  #stepped(before: SyncState): void {
+    const { state } = this;
+    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.copyRow = state.row;
+    if (state.row !== before.row || isOver(state)) this.#save();
+    // A mirror's copies are disposable, so it does not wait for a verdict.
+    if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();
+    const demand = this.#demand();
+    if (demand !== state.demand) this.receive({ kind: "demand", demand });
+  }
+
+  #settled(): void {
+    if (isOver(this.state)) this.#peer.forget(this);
+    this.backfill.consider();
+    this.#peer.sessionChanged(this);
   }
 
   #demand(): Demand {
@@ -351,29 +308,5 @@ export class PeerSession implements Chat, Entry, Tenant {
     const rescue = { from: this.address, reason, at: runtime.now() };
     const row = { ...this.copyRow, syncedAt: this.#syncedAt };
     return runs.filter(isRun).map((run) => new RescuedCopy(row, rescue, run, store));
-  }
-
-  /** A copy that equals its row was current when its peer was last heard, so heartbeats need not touch each copy. */
-  #lastSynced(): number | null {
-    const { row, listed, caughtUp } = this.state;
-    const level = listed && (caughtUp || (row.lastSeq === 0 && this.bytes === 0) || endsAt(this.copy, headOf(row)));
-    if (!level) return this.#syncedAt;
-    return row.freshness === "stale" ? (row.syncedAt ?? this.#syncedAt) : (this.#peer.heardAt ?? this.#syncedAt);
-  }
-
-  #problem(): Failure | undefined {
-    const { halted, error } = this.state;
-    const room = `the ${formatBytes(this.#peer.mux.budget.bounds.keptBytes)} for pinned and rescued copies`;
-    if (halted) {
-      const { code, message } = verdictError(this.address, halted);
-      const advice =
-        halted.kind === "moved" && this.canRescue
-          ? "Add that host as a peer to follow it."
-          : `Its copy stays, since ${room} is used up.`;
-      return { code, message: `${message} ${advice}` };
-    }
-    if (this.copy.pinned && this.copy.full)
-      return { code: "too_large", message: `"${this.address}" does not fit whole in ${room}.` };
-    return error && error.code !== "unreachable" ? error : undefined;
   }
 }

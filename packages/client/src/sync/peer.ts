@@ -192,10 +192,11 @@ export class Peer implements Entry {
       update.kind === "change" ? update.removed : [...this.sessions.keys()].filter((id) => !present.has(id));
     // The queue starts its first few as they come, so the most recent must come first.
     for (const row of rows.sort((a, b) => b.updatedAt - a.updatedAt)) {
-      const arrives = update.kind === "change" && row.moves !== undefined && !this.sessions.has(row.address);
+      const arrived = row.moves !== undefined && !this.sessions.has(row.address);
       const session = this.session(row);
-      session.receive({ kind: "row", row, awaitsCopy: arrives && this.mux.moves.expectsCopy(session) });
-      if (arrives && this.mux.mirror) this.mux.views.follow(row.generation, session.address);
+      const awaitsCopy = arrived && update.kind === "change" && this.mux.moves.expectsCopy(session);
+      session.receive({ kind: "row", row, awaitsCopy });
+      if (arrived && this.mux.mirror) this.mux.views.follow(row.generation, session.address);
     }
     for (const id of removed) {
       if (this.mux.mirror) this.mux.moves.followGeneration(id);

@@ -22,6 +22,7 @@ function session(demand, head = at(5)) {
     give,
     page: (start, end, attach = state.attach.id) => give({ kind: "page", attach, start, end, caughtUp: true }),
     verdict: (kind, attach = state.attach.id) => give({ kind: "verdict", attach, verdict: { kind }, canRescue: true }),
+    timeUp: () => give({ kind: "timer", timer: state.lastId }),
     get state() {
       return state;
     },
@@ -79,7 +80,7 @@ test.each([
 
 test("a row that trails the pages prompts no second attach", () => {
   const each = session("keep", at(6));
-  expect(each.page(at(5), at(7))).toEqual(["keep", "detach"]);
+  expect(each.page(at(5), at(7))).toEqual(["keep", "detach", "timer"]);
   expect(each.give({ kind: "row", row: rowAt(at(7)) })).toEqual([]);
 });
 
@@ -88,8 +89,19 @@ test("a generation that is gone is not attached again while the row still names 
     ["deleted", "purge"],
     ["unknown", "rescue"],
   ]) {
-    expect(session("follow").verdict(verdict)).toEqual(["detach", effect]);
+    expect(session("follow").verdict(verdict)).toEqual(["detach", effect, "timer"]);
   }
+});
+
+test.each([
+  ["is ahead of the row", (each) => each.page(at(5), at(7))],
+  ["is behind the row", (each) => each.page(at(5), at(5))],
+  ["has another digest than the row", (each) => each.page(at(5), at(6, 99))],
+  ["disowns the row's generation", (each) => each.verdict("unknown")],
+])("an answer that %s is asked for again if the row does not follow", (_, answer) => {
+  const each = session("keep", at(6));
+  expect(answer(each)).toContain("timer");
+  expect([each.timeUp(), each.freshness]).toEqual([["attach"], "syncing"]);
 });
 
 test("what one link confirmed does not count on the next", () => {

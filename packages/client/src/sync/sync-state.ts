@@ -10,6 +10,8 @@
 // 2. Only the present attach is heard. Whatever outdates an attach ends it, and its late replies are dropped by id.
 // 3. A row never changes the copy. It hides a copy of another generation, and prompts an attach; a verdict settles it.
 // 4. `caughtUp` rests on what the present link has said, and is cleared with it.
+// 5. An answer that the row contradicts holds for a heartbeat, and is then asked for again. Rows trail answers and can
+//    be skipped, so a host that went elsewhere and was restored to the row's own cursor may never change that row.
 
 import {
   backoffMs,
@@ -42,16 +44,14 @@ export interface SyncState {
   /** The row that the last finished attach was about. Rows can trail pages, and must not prompt the same attach again. */
   readonly answered: string | null;
   readonly caughtUp: boolean;
-  /** A seq that the row has named and the cursor has not reached, with the timer that ends its grace. */
-  readonly behind: { readonly seq: number; readonly timer: number } | null;
-  /** After a failed attach: the timer that allows the next. */
+  /** The grace for a cursor that differs from its row: the seq that settles it, and the timer that ends it. */
+  readonly apart: { readonly seq: number; readonly timer: number } | null;
+  /** The timer that allows the next attach. */
   readonly waiting: number | null;
   readonly failures: number;
   /** How often this link has ended the copy's history. */
   readonly rescues: number;
   readonly error: Failure | null;
-  /** A generation that the host has said is gone, while the row still names it. */
-  readonly gone: string | null;
   /** A verdict that could not be acted on. The copy stays as it is, stale. */
   readonly halted: Verdict | null;
   /** Numbers attaches and timers. */
@@ -66,7 +66,7 @@ export type SyncInput =
   /** The copy now ends here: it was loaded, adopted, dropped or found damaged. */
   | { kind: "cursor"; cursor: Cursor | null }
   | { kind: "page"; attach: number; start: Cursor; end: Cursor; caughtUp: boolean }
-  | { kind: "verdict"; attach: number; verdict: Verdict; canRescue: boolean }
+  | { kind: "verdict"; attach: number; verdict: Verdict; canRescue: boolean; canFollow: boolean }
   | { kind: "failed"; attach: number; error: Failure }
   | { kind: "timer"; timer: number }
   /** What followed from a `moved` verdict is done. */
@@ -81,7 +81,7 @@ export type SyncEffect =
   | { kind: "keep" }
   | { kind: "purge" }
   | { kind: "rescue"; reason: "diverged" | "unknown" | "damaged" }
-  | { kind: "moved"; hostId: string; moves: number | undefined }
+  | { kind: "moved" }
   /** In place of any earlier timer. */
   | { kind: "timer"; timer: number; delayMs: number };
 
@@ -102,7 +102,7 @@ export function initialState(row: Row): SyncState {
 }
 
 /** What is forgotten when the link ends, or the host's history may have changed. */
-const unconfirmed = { answered: null, caughtUp: false, behind: null, waiting: null, error: null, gone: null } as const;
+const unconfirmed = { answered: null, caughtUp: false, apart: null, waiting: null, error: null } as const;
 
 /** Past this many on one link, each waits longer, or a host that disowns all that it sends would be asked without pause. */
 const promptRescues = 3;
@@ -117,10 +117,7 @@ function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncSt
   switch (input.kind) {
     case "row": {
       const next = takeRow(state, input.row, effects);
-      if (!input.awaitsCopy) return next;
-      const timer = next.lastId + 1;
-      effects.push({ kind: "timer", timer, delayMs: limits.heartbeatMs });
-      return { ...next, waiting: timer, lastId: timer };
+      return input.awaitsCopy ? wait(next, limits.heartbeatMs, effects) : next;
     }
     case "unlinked":
       return { ...detach(state, effects), ...unconfirmed, linked: false, failures: 0, rescues: 0 };
@@ -132,22 +129,16 @@ function take(state: SyncState, input: SyncInput, effects: SyncEffect[]): SyncSt
     case "cursor":
       return { ...detach(state, effects), ...unconfirmed, cursor: input.cursor, halted: null };
     case "left":
-      return {
-        ...detach(state, effects),
-        ...unconfirmed,
-        cursor: null,
-        halted: null,
-        gone: position(state).generation,
-      };
+      return gone(detach(state, effects), effects);
     case "page":
       return takePage(state, input, effects);
     case "verdict":
-      return takeVerdict(detach(state, effects), input.verdict, input.canRescue, effects);
+      return takeVerdict(detach(state, effects), input, effects);
     case "failed":
       return fail(state, input.error, effects);
     case "timer":
       if (input.timer === state.waiting) return { ...state, waiting: null };
-      return input.timer === state.behind?.timer ? { ...state, behind: null, caughtUp: false } : state;
+      return input.timer === state.apart?.timer ? { ...state, apart: null, answered: null, caughtUp: false } : state;
     case "reconsider":
       return state.linked ? { ...state, halted: null, waiting: null, error: null } : state;
   }
@@ -168,10 +159,10 @@ function takeRow(state: SyncState, row: Row | null, effects: SyncEffect[]): Sync
       sameCursor(headOf(next.row), state.cursor) ||
       next.row.cursor === old.cursor);
   if (!continues) return { ...detach(next, effects), ...unconfirmed, halted: null };
-  // The hop beyond the host is back. Being level with a stale row proved nothing, a restore may have brought back what
-  // was gone, and no backoff need be waited out.
+  // The hop beyond the host is back. What was level with a stale row, or was answered before, proves nothing now, and no
+  // backoff need be waited out.
   return old.freshness === "stale" && next.row.freshness !== "stale"
-    ? { ...next, waiting: null, caughtUp: false, gone: null }
+    ? { ...next, waiting: null, caughtUp: false, answered: null }
     : next;
 }
 
@@ -186,27 +177,33 @@ function takePage(state: SyncState, page: Extract<SyncInput, { kind: "page" }>, 
   const next = { ...state, cursor: end };
   if (!page.caughtUp) return next;
   const done = { ...next, failures: 0, error: null, answered: state.attach?.about ?? null };
-  // The row may have moved on since this page was read. If it stays ahead, `behind` takes this back.
+  // The row may have moved on since this page was read. If it stays ahead, `apart` takes this back.
   return { ...(state.attach?.follow ? done : detach(done, effects)), caughtUp: true };
 }
 
-function takeVerdict(state: SyncState, verdict: Verdict, canRescue: boolean, effects: SyncEffect[]): SyncState {
-  const { generation, seq } = position(state);
+function takeVerdict(
+  state: SyncState,
+  { verdict, canRescue, canFollow }: Extract<SyncInput, { kind: "verdict" }>,
+  effects: SyncEffect[],
+): SyncState {
+  const { seq } = position(state);
   const cleared = { ...state, ...unconfirmed, cursor: null };
   const halted = { ...state, ...unconfirmed, halted: verdict };
   switch (verdict.kind) {
     case "deleted":
       effects.push({ kind: "purge" });
-      return { ...cleared, gone: generation };
+      return gone(state, effects);
     case "moved":
-      effects.push({ kind: "moved", hostId: verdict.hostId, moves: verdict.moves });
+      if (!canFollow || !isMove(verdict))
+        return fail(state, { code: "conflict", message: "The session is moving between hosts." }, effects);
+      effects.push({ kind: "moved" });
       return halted;
     case "unknown":
     case "diverged":
     case "damaged":
       if (!canRescue) return halted;
       effects.push({ kind: "rescue", reason: verdict.kind });
-      if (verdict.kind === "unknown") return { ...cleared, gone: generation };
+      if (verdict.kind === "unknown") return gone(state, effects);
       cleared.rescues += 1;
       if (cleared.rescues > promptRescues) {
         const error = { code: "history_ended", message: "The host keeps disowning the records that it sent." } as const;
@@ -219,15 +216,22 @@ function takeVerdict(state: SyncState, verdict: Verdict, canRescue: boolean, eff
   }
 }
 
+/** The host no longer has the cursor's generation. If the row still names it, the row has a heartbeat to follow. */
+function gone(state: SyncState, effects: SyncEffect[]): SyncState {
+  const next = { ...state, ...unconfirmed, cursor: null, halted: null };
+  const named = state.listed && state.row.generation === position(state).generation;
+  return named ? wait(next, limits.heartbeatMs, effects) : next;
+}
+
 function fail(state: SyncState, error: Failure, effects: SyncEffect[]): SyncState {
+  const next = { ...detach(state, effects), error, caughtUp: false, failures: state.failures + 1 };
+  return wait(next, backoffMs(state.failures), effects);
+}
+
+function wait(state: SyncState, delayMs: number, effects: SyncEffect[]): SyncState {
   const timer = state.lastId + 1;
-  const next = { ...detach(state, effects), error, caughtUp: false, behind: null, waiting: timer, lastId: timer };
-  effects.push({
-    kind: "timer",
-    timer,
-    delayMs: backoffMs(state.failures),
-  });
-  return { ...next, failures: state.failures + 1 };
+  effects.push({ kind: "timer", timer, delayMs });
+  return { ...state, apart: null, waiting: timer, lastId: timer };
 }
 
 function detach(state: SyncState, effects: SyncEffect[]): SyncState {
@@ -239,28 +243,38 @@ function detach(state: SyncState, effects: SyncEffect[]): SyncState {
 /** Draws what follows from any input: whether it is caught up, and whether to attach. */
 function settle(state: SyncState, effects: SyncEffect[]): SyncState {
   if (!state.linked || state.halted || state.waiting !== null || state.demand === "none") return state;
-  if (state.cursor === null && (!state.listed || state.gone === state.row.generation)) return state;
+  if (isOver(state)) return state;
   const { row } = state;
   const cursor = position(state);
   const level =
     state.listed && sameCursor(cursor, headOf(row)) && !(row.damagedAt !== null && row.damagedAt <= cursor.seq);
 
-  let next = state;
-  if (level && state.demand === "keep") next = { ...next, error: null };
-  if (level && !next.error) next = { ...next, caughtUp: true };
-  if (next.behind && cursor.seq >= next.behind.seq) next = { ...next, behind: null };
-  if (next.caughtUp && !next.behind && cursor.seq < row.lastSeq) {
-    const timer = next.lastId + 1;
-    effects.push({ kind: "timer", timer, delayMs: limits.heartbeatMs });
-    next = { ...next, behind: { seq: row.lastSeq, timer }, lastId: timer };
-  }
-
   const follow = state.demand === "follow";
   const about = state.listed ? row.cursor : "unlisted";
-  if (next.attach || (!follow && (level || next.answered === about))) return next;
+  const answered = !follow && !level && state.answered === about;
+
+  let next = state;
+  if (level && !follow) next = { ...next, error: null };
+  if (level && !next.error) next = { ...next, caughtUp: true };
+  if (next.apart && (level || cursor.seq >= next.apart.seq)) next = { ...next, apart: null };
+  if (!next.apart && (answered || (next.caughtUp && cursor.seq < row.lastSeq))) {
+    const timer = next.lastId + 1;
+    effects.push({ kind: "timer", timer, delayMs: limits.heartbeatMs });
+    next = { ...next, apart: { seq: Math.max(row.lastSeq, cursor.seq + 1), timer }, lastId: timer };
+  }
+
+  if (next.attach || answered || (level && !follow)) return next;
   const id = next.lastId + 1;
   effects.push({ kind: "attach", id, cursor, follow });
   return { ...next, attach: { id, follow, about }, lastId: id };
+}
+
+/** A finished move, by its number among the session's moves. */
+export type Move = Extract<Verdict, { kind: "moved" }> & { moves: number };
+
+/** A `moved` verdict has no number while the session is still arriving at the very host that gives it. */
+export function isMove(verdict: Verdict | null | undefined): verdict is Move {
+  return verdict?.kind === "moved" && verdict.moves !== undefined;
 }
 
 /** The cursor, or the start of the row's generation when nothing has been taken. */

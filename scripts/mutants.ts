@@ -58,12 +58,7 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
     "map(catchUp)); await mux.store.save();",
     "map(catchUp));",
   ],
-  [
-    "a prompt is queued in memory",
-    "client/src/outbox.ts",
-    "peer.unreachable(); await store.save();",
-    "peer.unreachable();",
-  ],
+  ["a prompt is queued in memory", "client/src/outbox.ts", "try { await this.#mux.store.save();", "try {"],
 
   // Cursors, digests and checksums.
   ["cursors ignore the digest", "core/src/cursor.ts", "a.digest === b.digest &&", ""],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Stage, said, texts, withCopy } from "./stage.ts";
+import { ScriptedServer, Stage, said, texts, withCopy } from "./stage.ts";
 
 const stateOf = (mux) => mux.peers().getSnapshot()[0].state;
 
@@ -78,4 +78,17 @@ test("nothing is live while its journal has failed, and it is again once the dis
   await stage.run(mux.handle(view.now.row).append(said("old", 1, 4), { key: "k" }));
   await stage.settle();
   expect([view.texts, view.now.freshness]).toEqual([texts("old", 4), "live"]);
+});
+
+test("a mirror syncs a peer through the mux behind it, and says that peers are changed there", async () => {
+  const { stage, host, mux } = await withCopy();
+  const mirror = await stage.mux(Object.assign(new ScriptedServer(stage), { source: mux.source }));
+  await host.goDown();
+  await host.append("a", said("old", 1, 4));
+  await stage.settle(120_000);
+  host.up = true;
+  await stage.run(mirror.sync("vm"));
+  expect((await stage.run(mirror.snapshot("vm/a"))).lastSeq).toBe(4);
+  expect(() => mirror.pausePeer("vm")).toThrow(/mux that it mirrors/);
+  expect(() => mirror.addPeer("other", host.target)).toThrow(/mux that it mirrors/);
 });

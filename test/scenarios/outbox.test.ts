@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { runAgents } from "../../packages/agents/src/runner/index.ts";
-import { Stage } from "./stage.ts";
+import { ScriptedServer, Stage } from "./stage.ts";
 
 const dayMs = 25 * 3_600_000;
 
@@ -69,4 +69,57 @@ test("a prompt that was called queued is held when refused, even while someone i
   await host.release();
   expect(await stage.run(again)).toBe("not_found");
   expect(await mux.call("outbox", {})).toMatchObject([{ id: "p", state: "held" }]);
+});
+
+test("a prompt that one sender could not store is not called queued to another", async () => {
+  const { stage, host, mux, send } = await withAgent();
+  host.swallow();
+  mux.disk.full = true;
+  const first = send("hi", { promptId: "p" });
+  await stage.settle(1500);
+  const second = send("hi", { promptId: "p" });
+  expect(await stage.run(first)).toBe("storage");
+  mux.disk.full = false;
+  expect([await stage.run(second), await mux.call("outbox", {})]).toEqual(["storage", []]);
+});
+
+test("a prompt that is dropped while its sender waits is not called queued", async () => {
+  const { stage, host, mux, send } = await withAgent();
+  host.swallow();
+  const sending = send("hi", { promptId: "p" });
+  await stage.settle();
+  await stage.run(mux.call("outbox.drop", { id: "p" }));
+  expect(await stage.run(sending)).toBe("conflict");
+});
+
+async function withMirror(options?) {
+  const given = await withAgent();
+  const daemon = Object.assign(new ScriptedServer(given.stage), { source: given.mux.source });
+  const mirror = await given.stage.mux(daemon, options);
+  return { ...given, daemon, mirror, session: await given.stage.run(mirror.session("vm/a")) };
+}
+
+test("a mirror with no store hears that its prompt is queued, however long that takes", async () => {
+  const { stage, host, session } = await withMirror({ location: undefined });
+  host.swallow();
+  expect(await stage.run(session.send("hi"))).toMatchObject({ state: "queued" });
+});
+
+test.each([
+  ["outbox.send", ["hi"]],
+  ["outbox.drop", []],
+])("a prompt that is held in a mirror and behind it is listed once, and one %s settles it", async (name, expected) => {
+  const { stage, host, mux, daemon, mirror, session, ran } = await withMirror();
+  await host.goDown();
+  daemon.hold("reply");
+  await stage.run(session.send("hi", { promptId: "p" }));
+  daemon.hold();
+  for (const { process } of [mux, mirror]) process.skewMs += dayMs;
+  host.up = true;
+  await daemon.cut();
+  await stage.settle(40_000);
+  expect(mirror.rows().getSnapshot()[0].outbox).toMatchObject([{ id: "p", state: "held" }]);
+  await stage.run(mirror.call(name, { id: "p" }));
+  await stage.settle();
+  expect([ran, await stage.run(mirror.call("outbox", {}))]).toEqual([expected, []]);
 });

@@ -22,8 +22,8 @@ export class Checker {
   readonly deleted = new Set<string>();
   /** Hosts, and sessions of hosts, that have lost history: by a restore, a wipe, damage or a delete. */
   readonly #disturbed = new Set<string>();
-  /** Addresses where a session was created after another had been there. */
-  readonly #recreated = new Set<string>();
+  /** The generations that each address has had. */
+  readonly #generations = new Map<string, Set<string>>();
 
   write(generation: string, history: readonly Note[], count: number, text: (n: number) => string) {
     const notes: Note[] = [];
@@ -45,6 +45,7 @@ export class Checker {
 
   current(address: string, generation: string, seq: number, last: Note | undefined, now: number) {
     this.#currentAt.set(`${address} ${generation} ${seq} ${last?.n ?? 0}`, now);
+    this.#generations.set(address, (this.#generations.get(address) ?? new Set()).add(generation));
   }
 
   /** A session is being created there, of a generation that is not known yet. */
@@ -81,16 +82,12 @@ export class Checker {
     assert(to >= from, `${where}: went back from seq ${from} to ${to}`);
   }
 
-  recreated(address: string) {
-    this.#recreated.add(address);
-  }
-
   /**
    * Nothing is rescued unless one of the hosts that may have had it has lost something, or it had to make way for a new
    * session while its machine was `blind`: it had yet to meet one of its peers, and so could not follow a move there.
    */
   rescued({ from, reason }, hosts: string[], blind: boolean, where: string) {
-    const displaced = reason === "moved" && blind && this.#recreated.has(from);
+    const displaced = reason === "moved" && blind && this.#generations.get(from).size > 1;
     assert(
       reason === "unconfirmed" || displaced || hosts.some((host) => this.#disturbed.has(host)),
       `${where}: ${from} was rescued as ${reason}`,

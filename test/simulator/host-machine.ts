@@ -68,10 +68,10 @@ export class HostMachine {
         error.code === "exists" ? this.journal.session(id) : Promise.reject(error),
       );
       this.sessions.set(id, { row, notes: [] });
-      const { checker, world } = this.#sim;
-      const address = `${this.name}/${id}`;
-      if (checker.isDisturbed(address)) checker.recreated(address);
-      world.count(checker.isDisturbed(address) ? "recreated" : "created", address);
+      this.#sim.world.count(
+        this.#sim.checker.isDisturbed(`${this.name}/${id}`) ? "recreated" : "created",
+        `${this.name}/${id}`,
+      );
     });
   }
 

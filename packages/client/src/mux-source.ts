@@ -15,6 +15,7 @@ import {
 import type { Catalog } from "./catalog.ts";
 import { spanBytes } from "./copies/copy.ts";
 import { verifyCopies } from "./copies/verify.ts";
+import { joinOutboxes } from "./outbox.ts";
 import { attach, locate, readOlder, whenDialled } from "./reads.ts";
 import { snapshot } from "./snapshot.ts";
 import { catchUp, whenFetched } from "./sync/catch-up.ts";
@@ -53,6 +54,16 @@ function sessionHandlers(mux: Catalog, forward: Source["call"]): CallHandlers {
       echoMs,
       peer.changed.until(() => !peer.linked || seen() || undefined),
     );
+  /** A prompt can wait in a mirror, in the mux behind it, or in both. */
+  const review = async (name: "outbox.send" | "outbox.drop", id: string, own: () => Promise<void>): Promise<null> => {
+    const address = outbox.items().find((item) => item.id === id)?.address;
+    if (mux.mirror && address === undefined) return forward(name, { id });
+    const there = mux.mirror ? mux.session(address ?? "")?.state.row.outbox : undefined;
+    if (!there?.some((item) => item.id === id)) return own().then(() => null);
+    await forward(name, { id }).catch((error) => (hasCode(error, "not_found") ? null : Promise.reject(error)));
+    if (outbox.has(id)) await own();
+    return null;
+  };
   return {
     list({ prefix = "" }) {
       mux.checkAlive();
@@ -75,11 +86,10 @@ function sessionHandlers(mux: Catalog, forward: Source["call"]): CallHandlers {
       return null;
     },
     prompt: (input) => outbox.submit(input),
-    outbox: async (input) => [...(mux.mirror ? await forward("outbox", input).catch(() => []) : []), ...outbox.items()],
-    "outbox.send": (input) =>
-      mux.mirror && !outbox.has(input.id) ? forward("outbox.send", input) : outbox.release(input.id).then(() => null),
-    "outbox.drop": (input) =>
-      mux.mirror && !outbox.has(input.id) ? forward("outbox.drop", input) : outbox.drop(input.id).then(() => null),
+    outbox: async (input) =>
+      joinOutboxes(mux.mirror ? await forward("outbox", input).catch(() => []) : [], outbox.items()),
+    "outbox.send": ({ id }) => review("outbox.send", id, () => outbox.release(id)),
+    "outbox.drop": ({ id }) => review("outbox.drop", id, () => outbox.drop(id)),
   };
 }
 

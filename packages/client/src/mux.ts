@@ -1,5 +1,6 @@
 import {
   Address,
+  AfterseqError,
   type Cancel,
   Host,
   hasCode,
@@ -81,7 +82,7 @@ export class Mux extends Host {
     return this.#rows;
   }
 
-  /** The state of each link. */
+  /** The state of each link. A mirror has one, with no name. */
   peers(): Subscribable<readonly PeerStatus[]> {
     return this.#peers;
   }
@@ -92,19 +93,22 @@ export class Mux extends Host {
   }
 
   /** Dials now, and resolves once the copies of every peer, or of one, are current and on disk. */
-  sync(peer?: string): Promise<void> {
-    return sync(this.#catalog, peer);
+  async sync(peer?: string): Promise<void> {
+    const { mirror } = this.#catalog;
+    // A mirror's peers are those of the mux behind it.
+    if (mirror && peer !== undefined) await this.call("sync", { peer });
+    await sync(this.#catalog, mirror ? undefined : peer);
   }
 
   /** Starts keeping a peer's sessions. A name that is in use gets the new link and keeps its copies. */
   addPeer(name: string, target: Target): void {
     const options = resolveTarget(target);
-    this.#catalog.peer(parse(PeerName, name, "peer name")).redialer.start(options);
+    this.#owning.peer(parse(PeerName, name, "peer name")).redialer.start(options);
   }
 
   /** Forgets a peer. Its copies stay as rescued, unless `purge` is set. */
-  removePeer(name: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
-    return this.#catalog.removePeer(name, purge);
+  async removePeer(name: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
+    await this.#owning.removePeer(name, purge);
   }
 
   /** Names the journal on this machine, so that a session that moves there leaves no stale copy. */
@@ -114,12 +118,12 @@ export class Mux extends Host {
 
   /** Says that a peer's machine is paused. It is not dialled until `resumePeer` or `wakePeer`. */
   pausePeer(name: string): void {
-    this.#catalog.namedPeer(name).redialer.pause();
+    this.#owning.namedPeer(name).redialer.pause();
   }
 
   /** Says that a peer's machine is back, and dials it now. */
   resumePeer(name: string): void {
-    this.#catalog.namedPeer(name).redialer.resume();
+    this.#owning.namedPeer(name).redialer.resume();
   }
 
   /** Runs the peer's `wake`, and resolves once its link is up. */
@@ -139,6 +143,12 @@ export class Mux extends Host {
   /** Drops this machine's copy of a session, or a rescued copy. The host keeps what it has. */
   async dropCopy(address: string): Promise<void> {
     await this.call("copy.drop", { address });
+  }
+
+  /** The catalog, for a change to its peers. */
+  get #owning(): Catalog {
+    if (!this.#catalog.mirror) return this.#catalog;
+    throw new AfterseqError("unsupported", "A mirror has no peers of its own. Do this on the mux that it mirrors.");
   }
 }
 

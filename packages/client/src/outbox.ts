@@ -31,11 +31,12 @@ class Prompt implements Entry {
   readonly key: string;
   readonly order: number;
   item: OutboxItem;
-  gone = false;
+  /** How it left the outbox. */
+  outcome: Outcome | undefined;
   wake = false;
   /** Whether anyone may have been told that it is queued. From then on a refusal holds it, and never removes it. */
   promised = true;
-  /** Tells the senders who are still waiting how the host took it. */
+  /** Tells the senders who are still waiting that it has left, or was refused. */
   readonly senders = new Listeners<Outcome>();
 
   constructor(order: number, item: OutboxItem) {
@@ -45,7 +46,7 @@ class Prompt implements Entry {
   }
 
   stored(): Stored<"prompt"> | null {
-    return this.gone ? null : { kind: "prompt", order: this.order, item: this.item };
+    return this.outcome ? null : { kind: "prompt", order: this.order, item: this.item };
   }
 }
 
@@ -78,22 +79,22 @@ export class Outbox {
     }));
   }
 
-  async submit({
-    address,
-    cursor,
-    promptId: id,
-    content,
-    wake = false,
-  }: CallInput<"prompt">): Promise<CallOutput<"prompt">> {
-    const { runtime, store } = this.#mux;
-    const { peer } = this.#mux.resolve(address);
+  async submit(input: CallInput<"prompt">): Promise<CallOutput<"prompt">> {
+    const { address, cursor, promptId: id, content, wake = false } = input;
+    const { runtime, store, mirror } = this.#mux;
+    const { peer, id: addressThere } = this.#mux.resolve(address);
     if (this.#prompts.length >= limits.outboxPrompts) {
       throw new AfterseqError("busy", `The outbox has ${limits.outboxPrompts} prompts. See \`afterseq outbox\`.`);
     }
     const row = this.#mux.session(address)?.row();
     if (row?.agent === null) throw noAgent(address);
     const { state, options } = peer.redialer;
-    if (wake && !this.#mux.mirror && !peer.linked && !options?.wake) await peer.redialer.wake();
+    if (wake && !mirror && !peer.linked && !(store.durable && options?.wake)) await peer.redialer.wake();
+    // Without a store it would be lost with the process, so only the host can say what becomes of it.
+    if (!store.durable) {
+      const sent = { ...input, address: addressThere, content: asJson(content) };
+      return peer.withLink((link) => link.call("prompt", sent));
+    }
     const item: OutboxItem = {
       id,
       address,
@@ -114,20 +115,11 @@ export class Outbox {
     else if (state !== "unauthorized") peer.withLink(() => {}).catch(() => {});
     this.drain();
     const near = prompt.item.state === "queued" && ["connected", "connecting", "idle"].includes(state);
-    const outcome = near ? await within(runtime, patienceMs, settled) : undefined;
+    const answer = near ? await within(runtime, patienceMs, settled) : undefined;
     stopWaiting?.();
+    const outcome = answer ?? (await this.#promise(prompt));
     if (outcome instanceof AfterseqError) throw outcome;
     if (outcome) return outcome;
-    const { promised } = prompt;
-    prompt.promised = true;
-    try {
-      // Without a store it would be lost with the process, and "queued" would be a lie.
-      if (!store.durable) throw peer.unreachable();
-      await store.save();
-    } catch (error) {
-      if (!promised) this.#remove(prompt);
-      throw error;
-    }
     if (prompt.item.state === "queued") return { promptId: id, state: "queued" };
     throw new AfterseqError(
       "conflict",
@@ -156,7 +148,7 @@ export class Outbox {
   }
 
   async drop(id: string): Promise<void> {
-    this.#remove(this.#named(id));
+    this.#remove(this.#named(id), new AfterseqError("conflict", "The prompt was dropped from the outbox."));
     await this.#mux.store.save();
   }
 
@@ -195,6 +187,19 @@ export class Outbox {
     this.#cancelRetry?.();
   }
 
+  /** Puts a prompt on disk. If it has left the outbox meanwhile, through any of its senders, this gives how. */
+  async #promise(prompt: Prompt): Promise<Outcome | undefined> {
+    const { promised } = prompt;
+    prompt.promised = true;
+    try {
+      await this.#mux.store.save();
+    } catch (error) {
+      if (!promised) this.#remove(prompt, AfterseqError.from(error));
+      return prompt.outcome ?? AfterseqError.from(error);
+    }
+    return prompt.outcome;
+  }
+
   async #send(prompt: Prompt, sending: Promise<CallOutput<"prompt">>): Promise<void> {
     const { address } = prompt.item;
     this.#sending.add(address);
@@ -207,9 +212,12 @@ export class Outbox {
       this.#cancelRetry = this.#mux.runtime.after(retryMs, () => this.drain());
       return;
     }
-    if (outcome instanceof AfterseqError && prompt.promised) this.#hold(address, outcome.message);
-    else this.#remove(prompt);
-    prompt.senders.emit(outcome);
+    if (outcome instanceof AfterseqError && prompt.promised) {
+      this.#hold(address, outcome.message);
+      prompt.senders.emit(outcome);
+    } else {
+      this.#remove(prompt, outcome);
+    }
     this.drain();
   }
 
@@ -238,10 +246,13 @@ export class Outbox {
     return prompt;
   }
 
-  #remove(prompt: Prompt): void {
-    prompt.gone = true;
+  #remove(prompt: Prompt, outcome: Outcome): void {
+    // A second removal must not erase the entry of the same prompt, sent again.
+    if (prompt.outcome) return;
+    prompt.outcome = outcome;
     this.#prompts = this.#prompts.filter((each) => each !== prompt);
     this.#update(prompt, {});
+    prompt.senders.emit(outcome);
   }
 
   #update(prompt: Prompt, change: Partial<OutboxItem>): void {
@@ -249,6 +260,11 @@ export class Outbox {
     this.#mux.store.changed(prompt);
     this.#mux.changed(prompt.item.address);
   }
+}
+
+/** A mirror's prompt that has reached the mux behind it can be in both outboxes, and is listed once. */
+export function joinOutboxes(theirs: readonly OutboxItem[], own: readonly OutboxItem[]): OutboxItem[] {
+  return [...theirs, ...own.filter(({ id }) => !theirs.some((item) => item.id === id))];
 }
 
 /** As it will be stored and sent, and out of reach of the caller's later changes. */

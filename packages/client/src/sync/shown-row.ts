@@ -1,5 +1,6 @@
 import { type Failure, formatBytes, type Row, verdictError } from "#core";
 import type { Catalog } from "../catalog.ts";
+import { joinOutboxes } from "../outbox.ts";
 import type { PeerSession } from "./peer-session.ts";
 import { freshnessOf } from "./sync-state.ts";
 
@@ -16,7 +17,7 @@ export function shownRow(mux: Catalog, session: PeerSession): Row {
     syncedAt: session.syncedAt,
     pinned: copy.pinned || (passed?.pinned ?? false),
     rescued: passed?.rescued ?? null,
-    outbox: [...(passed?.outbox ?? []), ...mux.outbox.summaries(address)],
+    outbox: joinOutboxes(passed?.outbox ?? [], mux.outbox.summaries(address)),
     error: passed?.error ?? problemOf(mux, session) ?? row.error,
   };
 }

@@ -15,10 +15,10 @@ const root = join(import.meta.dirname, "..");
 const shell = `import * as app from "./main.js";
 let far;
 const orders = {
-  open() {
+  open(name) {
     const { port1, port2 } = new MessageChannel();
     far?.close();
-    far = port2.on("message", (data) => process.send({ data }));
+    far = port2.on("message", (data) => process.send({ name, data }));
     app.serveWindow(port1);
   },
   post: (data) => far.postMessage(data),
@@ -62,18 +62,19 @@ describe.skipIf(!chromiumPath)("the desktop app of the docs", () => {
     const context = await newContext();
     const complaints = [];
     context.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
-    const openWindow = async () => {
+    const openWindow = async (name) => {
       const page = await context.newPage();
       await page.exposeFunction("post", (data) => void main.send(["post", data]));
       await page.setContent("<main></main>");
       await page.addScriptTag({ content: script });
-      main.removeAllListeners("message").send(["open"]);
+      main.send(["open", name]);
       let relayed = page.evaluate(() => {
         const { port1, port2 } = new MessageChannel();
         window.far = Object.assign(port2, { onmessage: ({ data }) => window.post(data) });
         return window.app.mount(document.querySelector("main"), port1);
       });
-      main.on("message", ({ data }) => {
+      main.on("message", ({ name: to, data }) => {
+        if (to !== name) return;
         relayed = relayed.then(() => page.evaluate((data) => window.far.postMessage(data), data)).catch(() => {});
       });
       return {
@@ -88,7 +89,7 @@ describe.skipIf(!chromiumPath)("the desktop app of the docs", () => {
     };
     const turn = (city) => [`user: ${city}`, `21 °C in ${city}`, "agent: Leave the coat at home."];
 
-    const first = await openWindow();
+    const first = await openWindow("first");
     await first.shows("live");
     await first.ask("Oslo");
     await first.shows("live", ...turn("Oslo"));
@@ -99,7 +100,7 @@ describe.skipIf(!chromiumPath)("the desktop app of the docs", () => {
     await first.shows("stale", ...turn("Oslo"), "queued: Lima");
     await first.page.close();
 
-    const second = await openWindow();
+    const second = await openWindow("second");
     await second.shows("stale", ...turn("Oslo"), "queued: Lima");
     await second.page.getByRole("button", { name: "Resume" }).click();
     await second.shows("live", ...turn("Oslo"), ...turn("Lima"));

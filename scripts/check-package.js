@@ -11,7 +11,8 @@ import { createInterface } from "node:readline";
 
 const scratch = mkdtempSync(join(tmpdir(), "afterseq-package-"));
 const clone = join(scratch, "clone");
-const env = { ...process.env, AFTERSEQ_HOME: join(scratch, "home"), AFTERSEQ_DB: "" };
+const prefix = join(scratch, "global");
+const env = { ...process.env, npm_config_prefix: prefix, AFTERSEQ_HOME: join(scratch, "home"), AFTERSEQ_DB: "" };
 const run = (cwd, program, ...args) =>
   execFileSync(program, args, { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", 2] });
 
@@ -54,6 +55,14 @@ async function checkStart() {
   assert.equal(run(clone, "git", "status", "--porcelain"), "");
 }
 
+/** Runs the README's line that installs it, and gives the package file that this leaves. */
+function checkGlobal() {
+  const [line] = /^npm ci && npm install --global.*/m.exec(readFileSync(join(clone, "README.md"), "utf8"));
+  run(clone, "sh", "-c", line);
+  const version = run(scratch, join(prefix, "bin/afterseq"), "--version").trim();
+  return join(clone, `afterseq-${version}.tgz`);
+}
+
 function checkInstalled(name, spec) {
   const folder = join(scratch, name);
   const { version, devDependencies } = JSON.parse(readFileSync(join(clone, "package.json"), "utf8"));
@@ -82,8 +91,7 @@ try {
   run(".", "git", "clone", "--quiet", ".", clone);
   await checkStart();
   console.log("A fresh clone starts with npm start.");
-  const tarball = run(clone, "npm", "pack", "--silent", "--pack-destination", scratch).trim().split("\n").at(-1);
-  checkInstalled("from-pack", join(scratch, tarball));
+  checkInstalled("from-pack", checkGlobal());
   console.log("Installed from npm pack, the bin, both imports and their types work.");
   checkInstalled("from-git", `git+file://${clone}`);
   console.log("Installed from a git URL, the bin, both imports and their types work.");

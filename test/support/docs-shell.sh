@@ -15,7 +15,14 @@ leave() {
 
 afterseq() {
   local word words=()
-  for word; do [ "$word" = LINK ] && words+=("$LINK") || words+=("$word"); done
+  # Two kinds of word stand for what an earlier command printed.
+  for word; do
+    case $word in
+      LINK) word=$LINK ;;
+      rescued/*@*) word=$(command afterseq ls --rescued --json | jq -r '.[0].address') ;;
+    esac
+    words+=("$word")
+  done
   case " $* " in
     *" serve "*)
       [[ " $* " = *" --home "* ]] || command afterseq stop

@@ -5,6 +5,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { openJournal } from "#journal";
+import { serve } from "#server";
 import { claude, codex } from "../import/chats.ts";
 import { bin, TestHome, toJsonLines } from "./cli.ts";
 import { notes } from "./records.ts";
@@ -23,6 +25,22 @@ function makes(text: string, machine: string, id: string) {
   return ways.some((way) => new RegExp(`${way}(?![\\w/])`).test(text));
 }
 
+function write(path: string, content: string, mode = 0o644) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content, { mode });
+}
+
+/** Leaves `host` with a copy of a `vm/fix` that the real `vm` never had, and so will be rescued. */
+async function copyLostChat(host, path: string) {
+  const journal = await openJournal({ path });
+  await (await journal.create({ id: "fix", agent: "opencode" })).append(notes(24));
+  const server = await serve({ source: journal, port: 0 });
+  await host.call("peer.add", { name: "vm", link: server.link });
+  await host.call("sync", {});
+  await server.close();
+  await journal.close();
+}
+
 export class DocsWorld {
   readonly #homes: TestHome[] = [];
   readonly #here = this.#home();
@@ -31,11 +49,6 @@ export class DocsWorld {
 
   /** Sets up what `text`, the code that will be run, has need of. Daemons are slow to start. */
   async prepare(text: string) {
-    const [chat, rollout] = [claude(), codex()];
-    this.write("../.claude/projects/-app/chat.jsonl", toJsonLines(chat.turn("one")));
-    const lines = [rollout.header("rollout"), ...rollout.ask("Why?"), ...rollout.say("Because.")];
-    this.write("../.codex/sessions/2026/03/01/rollout-1.jsonl", toJsonLines(lines));
-    mkdirSync(this.#at("code/shop"), { recursive: true });
     mkdirSync(this.#at("project/node_modules"), { recursive: true });
     symlinkSync(root, this.#at("project/node_modules/afterseq"));
     symlinkSync(join(root, "node_modules"), this.#at("node_modules"));
@@ -45,16 +58,16 @@ export class DocsWorld {
 
     const [here, vm, gpu] = await Promise.all([
       /afterseq |LINK|API|TOKEN|connectDaemon|"afterseq"/.test(text) && this.#start("here", this.#here, text),
-      /\b(vm\b|ssh|docker|kubectl)/.test(text) && this.#start("vm", this.#home(), text),
+      /afterseq .*\b(vm\b|ssh|docker|kubectl)|^ssh /m.test(text) && this.#start("vm", this.#home(), text),
       /\bgpu\b|start-vm/.test(text) && this.#start("gpu", this.#home(), text),
     ]);
-    for (const name of ["ssh", "docker", "kubectl"]) {
-      const bridge = vm && quoted([process.execPath, bin, "--home", vm.folder, "stdio"]);
-      this.#program(`../bin/${name}`, bridge ? `case "$*" in *stdio) exec ${bridge} ;; esac; exit 1` : "exit 1");
-    }
+    const onVm = vm ? `cd '${vm.home.root}'; export HOME=$PWD AFTERSEQ_HOME='${vm.home.folder}'` : "exit 1";
+    const remote = `${onVm}\ncase "$*" in *stdio) exec afterseq stdio ;; esac\nshift; exec sh -c "$*"`;
+    for (const name of ["ssh", "docker", "kubectl"]) this.#program(`../bin/${name}`, remote);
     if (gpu) this.#program("start-vm.sh", `echo '${gpu.link}'`);
     if (!here) return;
     Object.assign(this.#env, { LINK: here.link, API: `${here.url}/api/v1`, TOKEN: here.token });
+    if (text.includes("rescued/")) await copyLostChat(here.host, this.#at("lost"));
     for (const [name, peer] of Object.entries({ vm, gpu })) {
       if (peer && !text.includes(`peer add ${name}`)) await here.host.call("peer.add", { name, link: peer.link });
     }
@@ -63,9 +76,7 @@ export class DocsWorld {
 
   /** Writes a file in the folder where scripts run. */
   write(name: string, content: string, mode = 0o644) {
-    const path = this.#at("project", name);
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, content, { mode });
+    write(this.#at("project", name), content, mode);
   }
 
   /** Runs a script in bash, to its end or its first failure. */
@@ -100,6 +111,11 @@ export class DocsWorld {
 
   #home() {
     const home = new TestHome();
+    const rollout = codex();
+    const lines = [rollout.header("rollout"), ...rollout.ask("Why?"), ...rollout.say("Because.")];
+    write(join(home.root, ".codex/sessions/2026/03/01/rollout-1.jsonl"), toJsonLines(lines));
+    write(join(home.root, ".claude/projects/-app/chat.jsonl"), toJsonLines(claude().turn("one")));
+    mkdirSync(join(home.root, "code/shop"), { recursive: true });
     this.#homes.push(home);
     return home;
   }
@@ -120,6 +136,6 @@ export class DocsWorld {
     for (const id of sessions[machine].filter((id) => !makes(text, machine, id))) {
       await (await host.create({ id, agent: "opencode" })).append(notes(id === "fix" ? 150 : 1));
     }
-    return { ...daemon, host, folder: home.folder };
+    return { ...daemon, host, home };
   }
 }

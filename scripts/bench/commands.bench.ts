@@ -9,7 +9,8 @@ import { figure, median, printTable, sideBySide, spread, timeMs } from "./measur
 
 // Reading extra certificates slows every Node start alike, which would flatter the ratios.
 const env = { NODE_EXTRA_CA_CERTS: undefined };
-const [vm, laptop] = [new TestHome({ env }), new TestHome({ env })];
+const laptop = new TestHome({ env });
+const peers = Array.from({ length: 10 }, () => new TestHome({ env }));
 const sessions = 100;
 const idleSeconds = 20;
 
@@ -47,17 +48,20 @@ function cpuMs(pid: number) {
   return (Number(fields[11]) + Number(fields[12])) * 10;
 }
 
-try {
-  const { link } = await vm.serve();
-  const host = await vm.connect();
+async function addPeer(name: string, home: TestHome) {
+  const { link } = await home.serve();
+  const host = await home.connect();
   for (let i = 0; i < sessions; i++) {
     const session = await host.create({ id: `chat-${i}`, title: `Chat ${i}` });
     await session.append(Array.from({ length: i === 0 ? 100 : 1 }, (_, n) => turn(n)).flat());
   }
   await host.close();
-  await laptop.ok(["peer", "add", "vm", link]);
+  await laptop.ok(["peer", "add", name, link]);
   await laptop.ok(["sync"]);
+}
 
+try {
+  await addPeer("vm", peers[0]);
   const ls = timed([bin, "ls"], /vm\/chat-99/);
   const show = timed([bin, "show", "vm/chat-0"], /Take step 99.*word199/s);
   const running = await sideBySide(
@@ -78,19 +82,26 @@ try {
 
   if (existsSync("/proc/self/stat")) {
     const { pid } = laptop.daemon;
-    await laptop.ok(["sync"]);
+    for (let i = 1; i < peers.length; i++) await addPeer(`vm${i}`, peers[i]);
     // What a start leaves to do, such as its first garbage collections, is not the cost of idling.
     await sleep(15_000);
     const before = cpuMs(pid);
     await sleep(idleSeconds * 1000);
     const share = (cpuMs(pid) - before) / (idleSeconds * 1000);
     const residentKiB = Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
-    assert.equal((await laptop.json(["peer", "ls"]))[0].state, "connected");
+    const linked = (await laptop.json(["peer", "ls"])).filter(({ state }) => state === "connected");
+    assert.equal(linked.length, peers.length);
     printTable(
       ["an idle daemon", "% of one core", "resident MiB"],
-      [[`linked to a peer with ${sessions} sessions`, figure(share * 100), figure(residentKiB / 1024)]],
+      [
+        [
+          `linked to ${peers.length} peers of ${sessions} sessions each`,
+          figure(share * 100),
+          figure(residentKiB / 1024),
+        ],
+      ],
     );
   }
 } finally {
-  await Promise.all([laptop.close(), vm.close()]);
+  await Promise.all([laptop, ...peers].map((home) => home.close()));
 }

@@ -1,13 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect, openMux } from "#client";
 import { encodeEvents, Host, parseCursor, wrapSource } from "#core";
 import { moveSession } from "#journal";
 import { serve } from "#server";
+import { LevelJournalStore } from "../packages/journal/src/level/level-journal-store.ts";
+import { PostgresStore } from "../packages/journal/src/postgres/postgres-store.ts";
 import { closing, notes, readAll, scratch } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, stores, usePostgres } from "./support/stores.ts";
 
 const places = usePostgres();
+const storeOf = { level: LevelJournalStore, postgres: PostgresStore };
 const failing = (code: string) => expect.objectContaining({ code });
 const hostIdOf = async (host) => (await host.call("meta", {})).hostId;
 const ids = async (host) => (await host.list()).map(({ id }) => id);
@@ -161,6 +164,21 @@ describe.each(stores)("between hosts on %s", (store) => {
     expect(eventsOf(await readAll(to.handle(await move())))).toEqual(notes(4));
   });
 
+  test("a move that is called off just as it begins does not begin", async () => {
+    const { to, session } = await start();
+    const leg = { address: "a", generation: session.generation, hostId: "there", moves: 1 };
+    const { commit } = storeOf[store].prototype;
+    let begun;
+    const spy = vi.spyOn(storeOf[store].prototype, "commit").mockImplementationOnce(async function (changes) {
+      begun = to.call("move.begin", leg).catch(({ code }) => code);
+      await to.call("move.state", leg);
+      return commit.call(this, changes);
+    });
+    onTestFinished(() => spy.mockRestore());
+    await to.call("move.refuse", leg);
+    expect(await begun).toBe("conflict");
+  });
+
   test("finishing late keeps what was written since, and does not bring back what was deleted", async () => {
     const { from, to, session, move } = await start();
     await stopped(from, to, "before move.finish");
@@ -197,6 +215,7 @@ describe.each(stores)("between hosts on %s", (store) => {
     const mux = closing(await openMux({ path: scratch(), peers: { one: one.link, two: two.link } }));
     const view = mux.open("one/a");
     await mux.sync();
+    await expect.poll(() => view.getSnapshot().records).toHaveLength(3);
     const lengths = [];
     view.subscribe(() => lengths.push(view.getSnapshot().records.length));
     const target = closing(await connect(two.link));

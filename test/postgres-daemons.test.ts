@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parseCursor } from "#core";
 import { TestHome } from "./support/cli.ts";
 import { hasPostgres, PostgresProxy } from "./support/postgres.ts";
 import { closing, notes, readAll } from "./support/scratch.ts";
@@ -24,7 +25,8 @@ test.runIf(hasPostgres)("two daemons on a database share tokens, cursors and an 
   await expect.poll(async () => (await atTwo(token)).list()).toHaveLength(1);
 
   const { root } = homes[0];
-  for (const host of [one, two]) await host.call("agent.add", { name: "bot", command: scriptedCommand, root });
+  const addAgent = (host) => host.call("agent.add", { name: "bot", command: scriptedCommand, root });
+  await addAgent(one);
   const chat = await one.create({ id: "chat", agent: "bot", cwd: root });
   const there = two.handle(chat.row);
   const row = async () => (await two.session("chat")).row;
@@ -32,6 +34,8 @@ test.runIf(hasPostgres)("two daemons on a database share tokens, cursors and an 
     eventsOf(await readAll(there)).flatMap((event) => (event.type === "prompt.completed" ? [event.reason] : []));
   await chat.send("ask");
   await expect.poll(row).toMatchObject({ status: "awaiting_approval" });
+  // Only now, so that the lease is surely the first daemon's.
+  await addAgent(two);
   const [{ requestId, options }] = (await row()).requests;
   await there.answer(requestId, { optionId: options[0].optionId });
   await expect.poll(reasons).toEqual(["end_turn"]);
@@ -57,13 +61,14 @@ test.runIf(hasPostgres)(
     let host = await home.connect();
     await host.call("peer.add", { name: "db", link });
     const session = await host.create({ id: "a" });
-    await session.append(notes(1000));
+    const { digest } = parseCursor((await session.append(notes(1000))).cursor);
     const records = await readAll(session);
     // The second commit of an arrival is the one with its records. Its reply never comes.
     const received = new Promise((resolve) => {
       proxy.cutWhen = (sent) => {
-        if (sent.includes('"lastSeq":1000')) resolve(null);
-        return sent.includes('"lastSeq":1000') ? "reply" : undefined;
+        if (!sent.includes(`[1000,${digest},`)) return undefined;
+        resolve(null);
+        return "reply";
       };
     });
     const moving = host.call("move", { address: "a", peer: "db" }).catch(({ code }) => code);

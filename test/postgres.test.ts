@@ -1,12 +1,15 @@
 // What is particular to a database: several journals on it, and its failures.
 
 import { inspect } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openMux } from "#client";
 import { encodeEvents, parseCursor, RowTable, systemRuntime } from "#core";
 import { JournalHost, openJournal } from "#journal";
 import { serve } from "#server";
+import { passesSeal } from "../packages/journal/src/pieces.ts";
+import { Database } from "../packages/journal/src/postgres/database.ts";
 import { PostgresStore } from "../packages/journal/src/postgres/postgres-store.ts";
+import { Sealer } from "../packages/journal/src/postgres/sealer.ts";
 import { hasPostgres, PostgresProxy } from "./support/postgres.ts";
 import { closing, notes, readAll, scratch } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, usePostgres } from "./support/stores.ts";
@@ -26,6 +29,12 @@ async function proxied() {
   const proxy = closing(await PostgresProxy.create(places.server));
   const journal = closing(await openJournal({ db: proxy.url(place.database) }));
   return { place, proxy, journal, session: await journal.create({ id: "s" }) };
+}
+
+/** A journal whose timers never fire: it neither polls, beats nor sweeps. */
+async function timeless(place) {
+  const stopped = { ...systemRuntime, after: () => () => {} };
+  return closing(new JournalHost(await PostgresStore.open(place.db, stopped), "", stopped));
 }
 
 function watched(journal) {
@@ -102,6 +111,33 @@ describe.runIf(hasPostgres)("journals that share a database", () => {
     await expect(atB.append(notes(1))).rejects.toEqual(failing("history_ended"));
   });
 
+  test("do not bring back a session that another has removed, and commit the rest", async () => {
+    const { place, b, atB } = await pair();
+    const unaware = await timeless(place);
+    const [gone, kept] = [unaware.handle(atB.row), await unaware.create({ id: "kept" })];
+    await gone.append(notes(1));
+    await place.sql("delete from afterseq.tails; delete from afterseq.sessions where id = 's'");
+    const outcomes = await Promise.allSettled([gone.append(notes(1)), kept.append(notes(1))]);
+    expect(outcomes.map(({ reason, value }) => reason?.code ?? value.seq)).toEqual(["not_found", 1]);
+    expect(await place.sql("select id from afterseq.sessions")).toEqual([{ id: "kept" }]);
+    expect(await place.sql("select from afterseq.tails where generation = $1", [gone.generation])).toEqual([]);
+    expect(eventsOf(await readAll(b.handle(kept.row)))).toEqual(notes(1));
+  });
+
+  test("keep a move called off, if one of them does that just as another begins it", async () => {
+    const { a, b } = await pair();
+    const leg = { address: "new", generation: systemRuntime.newId(), hostId: "there", moves: 1 };
+    const { commit } = PostgresStore.prototype;
+    const spy = vi.spyOn(PostgresStore.prototype, "commit").mockImplementationOnce(async function (changes) {
+      await b.call("move.refuse", leg);
+      return commit.call(this, changes);
+    });
+    onTestFinished(() => spy.mockRestore());
+    await a.call("move.begin", leg);
+    await expect(a.call("move.receive", { ...leg, blocks: [], receipts: [] })).rejects.toEqual(failing("conflict"));
+    expect(await a.call("move.state", leg)).toMatchObject({ row: null, tombstone: { kind: "moved", moves: 1 } });
+  });
+
   test.each(["with", "without"])("follow and watch each other %s notifications", async (notifications) => {
     const { place, proxy, journal, session } = await proxied();
     // LISTEN becomes a statement that does nothing.
@@ -132,11 +168,11 @@ describe.runIf(hasPostgres)("journals that share a database", () => {
   test("leave a live holder its lease, take a frozen one's, and fence it when it wakes", async () => {
     const { place, a, atA } = await pair();
     const { generation } = atA;
-    const stopped = { ...systemRuntime, after: () => () => {} };
-    const frozen = closing(new JournalHost(await PostgresStore.open(place.db, stopped), "", stopped));
+    const frozen = await timeless(place);
     const old = await frozen.leases.acquire("s", generation);
     const request = { address: "s", generation, json: encodeEvents(notes(1)) };
     await old.append(request);
+    await place.sql("update afterseq.daemons set seen_at = now() + interval '1 hour'");
     expect(await (await place.open()).leases.acquire("s", generation)).toBeUndefined();
     await place.sql("update afterseq.daemons set seen_at = now() - interval '1 minute'");
     let taken;
@@ -173,7 +209,8 @@ describe.runIf(hasPostgres)("a database", () => {
     const { proxy, session } = await proxied();
     const seen = followed(session);
     let cuts = 0;
-    proxy.cutWhen = (sent) => (sent.includes("note 1") && cuts++ < 2 ? when : undefined);
+    // Only a commit has it in quotes: a seal sends it packed.
+    proxy.cutWhen = (sent) => (sent.includes('"note 1"') && cuts++ < 2 ? when : undefined);
     expect((await session.append(notes(1))).seq).toBe(1);
     await session.append(notes(1, 2));
     expect([cuts, eventsOf(await readAll(session))]).toEqual([3, notes(2)]);
@@ -190,7 +227,7 @@ describe.runIf(hasPostgres)("a database", () => {
     await expect.poll(shown).toEqual(["live", notes(2)]);
     await places.server.stop("immediate");
     await expect.poll(shown).toEqual(["stale", notes(2)]);
-    expect((await journal.call("meta", {})).error.code).toBe("storage");
+    await expect.poll(async () => (await journal.call("meta", {})).error?.code).toBe("storage");
     await Promise.all([session.append(notes(1, 3)), places.server.start()]);
     await expect.poll(shown).toEqual(["live", notes(3)]);
   });
@@ -219,10 +256,9 @@ describe.runIf(hasPostgres)("a database", () => {
     proxy.cut();
     await expect.poll(ends).toEqual(["note 10", "note 110", "note 120", "note 2100"]);
     await expect.poll(() => readers).toEqual(sessions.map(() => ({ events: notes(20), end: "history_ended" })));
-    const rescued = await mux.list({ rescued: true });
-    expect(rescued.map(({ lastSeq, rescued }) => [lastSeq, rescued.reason])).toEqual(
-      sessions.map(() => [20, "diverged"]),
-    );
+    const rescued = async () =>
+      (await mux.list({ rescued: true })).map(({ lastSeq, rescued }) => [lastSeq, rescued.reason]);
+    await expect.poll(rescued).toEqual(sessions.map(() => [20, "diverged"]));
     expect((await sessions[1].append(notes(1))).seq).toBe(21);
     expect((await journal.verify()).damage).toEqual([]);
   });
@@ -234,7 +270,7 @@ describe.runIf(hasPostgres)("a database", () => {
     await atA.append(notes(3));
     const seen = followed(atA);
     await expect.poll(() => [rows.get("s")?.lastSeq, seen.events.length]).toEqual([3, 3]);
-    await place.sql(`truncate afterseq.sessions, afterseq.tails, afterseq.blocks;
+    await place.sql(`delete from afterseq.tails; delete from afterseq.blocks; delete from afterseq.sessions;
       insert into afterseq.sessions select * from saved`);
     expect((await a.session("s")).row.lastSeq).toBe(0);
     await expect.poll(() => [rows.get("s").lastSeq, seen.end]).toEqual([0, "history_ended"]);
@@ -249,18 +285,19 @@ describe.runIf(hasPostgres)("a database", () => {
     expect(await place.sql("select mode from afterseq.commits")).toEqual([{ mode: "on" }]);
   });
 
-  test("reports damage to a block or a row, and serves the other sessions", async () => {
+  test("reports damage to a block, a head or a row, and serves the other sessions", async () => {
     const { place, a, atA } = await pair();
-    const [whole] = await Promise.all([a.create({ id: "whole" }), a.create({ id: "row" })]);
+    const [whole] = await Promise.all(["whole", "head", "row"].map((id) => a.create({ id })));
     await whole.append(notes(3));
     // Appends of this size are sealed in their commit. Smaller ones would be blocks only some time later.
     await atA.append(notes(300));
     const { cursor } = await atA.append(notes(300, 301));
     await place.sql(`update afterseq.blocks set bytes = set_bit(bytes, 400, 1 - get_bit(bytes, 400)) where last_seq = 600;
+      update afterseq.sessions set head = set_bit(head, 40, 1 - get_bit(head, 40)) where id = 'head';
       update afterseq.sessions set body = set_bit(body, 400, 1 - get_bit(body, 400)) where id = 'row'`);
     const fresh = await place.open();
     await expect(readAll(fresh.handle(atA.row))).rejects.toEqual(failing("damaged"));
-    expect((await fresh.verify()).damage.map(({ address }) => address).sort()).toEqual(["row", "s"]);
+    expect((await fresh.verify()).damage.map(({ address }) => address).sort()).toEqual(["head", "row", "s"]);
     expect((await firstDelivery(a, "s", parseCursor(cursor), true)).verdict).toEqual({ kind: "damaged" });
     expect(eventsOf(await readAll(whole))).toEqual(notes(3));
   });
@@ -274,9 +311,50 @@ describe.runIf(hasPostgres)("a database", () => {
       for (const note of notes(30, from)) await session.append([note], { key: note.text });
       await journal.close();
     }
-    expect([await count("tails"), await count("blocks")]).toEqual([0, 1]);
-    await (await (await place.open()).session("s")).remove();
-    expect(await Promise.all(["records", "receipts", "sessions", "tombstones"].map(count))).toEqual([0, 0, 0, 1]);
+    // A journal seals as it closes, but only for so long.
+    const tails = async () => (await place.open()).close().then(() => count("tails"));
+    await expect.poll(tails).toBe(0);
+    expect(await count("blocks")).toBe(1);
+    const session = await (await place.open()).session("s");
+    await session.append(notes(1));
+    await session.remove();
+    const tables = ["tails", "blocks", "receipts", "sessions", "tombstones"];
+    expect(await Promise.all(tables.map(count))).toEqual([0, 0, 0, 0, 1]);
+  });
+
+  test("is sent a session's whole row only when more than its head has changed", async () => {
+    const { place, proxy, session } = await proxied();
+    let rowsSent = 0;
+    proxy.cutWhen = (sent) => {
+      if (sent.includes('"createdAt"')) rowsSent++;
+    };
+    const { cursor } = await session.append([{ type: "tick" }]);
+    const other = await place.open();
+    expect([rowsSent, (await other.session("s")).row.cursor]).toEqual([0, cursor]);
+    await session.rename("New");
+    expect([rowsSent, (await other.session("s")).row.title]).toEqual([1, "New"]);
+  });
+
+  test.each([
+    ["sealed by another", 0, (database) => new Sealer(database.query).sweep(0)],
+    ["restored to fewer", 2, (_, place) => place.sql("delete from afterseq.tails where last_seq = 2")],
+    ["restored to others", 3, (_, place) => place.sql("update afterseq.tails set bytes = 'other' where last_seq = 3")],
+  ])("takes no seal of tails that were %s since they were read", async (_, left, meanwhile) => {
+    const place = await places.place();
+    const journal = await timeless(place);
+    // No more is sealed than the test asks for, whatever the generation.
+    let session = await journal.create();
+    while (passesSeal(parseCursor(session.row.cursor), 3)) session = await journal.create();
+    for (const note of notes(3)) await session.append([note]);
+    const database = closing(new Database(place.db));
+    let seals = 0;
+    const slow = new Sealer(async (schema, text, values) => {
+      if (text.includes("afterseq.seal") && ++seals) await meanwhile(database, place);
+      return database.query(schema, text, values);
+    });
+    await slow.sweep(0);
+    const stored = await Promise.all(["tails", "blocks"].map((table) => place.sql(`select from afterseq.${table}`)));
+    expect([seals, ...stored.map(({ length }) => length)]).toEqual([1, left, left === 0 ? 1 : 0]);
   });
 
   test("that is of a newer format or another encoding is refused", async () => {

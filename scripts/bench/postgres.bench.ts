@@ -1,4 +1,5 @@
 // The PostgreSQL store against one row per event: in one server, each acknowledged only once it is synced.
+// WORK is a pattern that chooses rows.
 
 import assert from "node:assert/strict";
 import { setMaxListeners } from "node:events";
@@ -11,7 +12,7 @@ import { openJournal } from "#journal";
 import { TestPostgres } from "../../test/support/postgres.ts";
 import { readAll } from "../../test/support/records.ts";
 import { chunks } from "./chunks.ts";
-import { figure, median, printTable, sideBySide, spread, timeMs } from "./measure.ts";
+import { figure, median, printTable, quiet, sideBySide, spread, timeMs } from "./measure.ts";
 
 const sessions = 1000;
 /** Past the point where a tail is sealed, so that sealing is paid for within the timing. */
@@ -27,6 +28,7 @@ async function appendRate(each: number, append: (session: number, seq: number, e
   const run = async (_, session: number) => {
     for (let seq = 1; seq <= each; seq++) await append(session, seq, events[session * eventsEach + seq - 1]);
   };
+  await quiet();
   return (sessions * each * 1000) / (await timeMs(() => Promise.all(ids.map(run))));
 }
 
@@ -82,12 +84,12 @@ const eventsOf = (records) => records.map(({ event }) => event);
 const lastSession = (each: number) => events.slice(-eventsEach).slice(0, each);
 const filled = { journal: "", rows: "" };
 
-async function journalAppends(each: number) {
+async function journalAppends() {
   filled.journal = await server.database();
   const journal = await openJournal({ db: server.url(filled.journal) });
   const handles = await Promise.all(ids.map((id) => journal.create({ id })));
-  const rate = await appendRate(each, (session, _, event) => handles[session].append([event]));
-  assert.deepEqual(eventsOf(await readAll(handles.at(-1))), lastSession(each));
+  const rate = await appendRate(eventsEach, (session, _, event) => handles[session].append([event]));
+  assert.deepEqual(eventsOf(await readAll(handles.at(-1))), lastSession(eventsEach));
   await journal.close();
   return rate;
 }
@@ -114,6 +116,17 @@ async function bytesPerEvent(database: string) {
     sizes.push(bytes / events.length);
   }
   return sizes;
+}
+
+async function sizes() {
+  await journalAppends();
+  await rowAppends("appendBatched", eventsEach);
+  // They are of sessions at rest, whose tails a daemon has swept.
+  const sweeper = await openJournal({ db: server.url(filled.journal) });
+  while ((await server.sql(filled.journal, "select from afterseq.tails limit 1")).length > 0) await sleep(200);
+  assert.deepEqual(await sweeper.verify(), { sessions, records: events.length, damage: [] });
+  await sweeper.close();
+  return [await bytesPerEvent(filled.journal), await bytesPerEvent(filled.rows)];
 }
 
 async function catchUps() {
@@ -209,39 +222,37 @@ async function costs() {
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc");
 
+const chosen = (work: string) => new RegExp(process.env.WORK ?? "").test(work);
+const line = (work, ours, theirs) => [work, spread(ours), spread(theirs), `${figure(median(ours) / median(theirs))}x`];
+
 try {
-  const appends = await sideBySide(
-    {
-      burst: () => journalAppends(eventsEach / 3),
-      journal: () => journalAppends(eventsEach),
-      rows: () => rowAppends("append", eventsEach / 15),
-      counted: () => rowAppends("appendCounted", eventsEach / 15),
-      batched: () => rowAppends("appendBatched", eventsEach),
-    },
-    3,
-  );
-  // Sizes are of sessions at rest, whose tails a daemon has swept.
-  const sweeper = await openJournal({ db: server.url(filled.journal) });
-  while ((await server.sql(filled.journal, "select from afterseq.tails limit 1")).length > 0) await sleep(200);
-  assert.deepEqual(await sweeper.verify(), { sessions, records: events.length, damage: [] });
-  await sweeper.close();
-  const [ours, theirs] = [await bytesPerEvent(filled.journal), await bytesPerEvent(filled.rows)];
-  const reads = await catchUps();
-  const line = (work, a, b) => [work, spread(a), spread(b), `${figure(median(a) / median(b))}x`];
-  const size = (work, i) => [work, figure(ours[i]), figure(theirs[i]), `${figure(ours[i] / theirs[i])}x`];
-  printTable(
-    ["work", "afterseq", "one row per event", "ratio"],
-    [
-      line("appends/s, 1,000 sessions x 100, sealed afterwards; an INSERT each", appends.burst, appends.rows),
-      line("appends/s, 1,000 sessions x 300, sealed meanwhile; an INSERT each", appends.journal, appends.rows),
-      line("the same; an INSERT each that also takes the next seq", appends.journal, appends.counted),
-      line("the same; INSERTs gathered into one", appends.journal, appends.batched),
-      line("events/s catching up on 100,000, decoded", reads.journal, reads.rows),
-      size("bytes an event, after VACUUM", 0),
-      size("bytes an event, after VACUUM FULL", 1),
-    ],
-  );
-  printTable(["cost", "measured"], await costs());
+  const lines = [];
+  const rivals = Object.entries({
+    "an INSERT each": () => rowAppends("append", eventsEach / 15),
+    "an INSERT each that also takes the next seq": () => rowAppends("appendCounted", eventsEach / 15),
+    "INSERTs gathered into one": () => rowAppends("appendBatched", eventsEach),
+  }).filter(([name]) => chosen(`appends; ${name}`));
+  if (rivals.length > 0) {
+    const { journal, ...rest } = await sideBySide({ journal: journalAppends, ...Object.fromEntries(rivals) }, 3);
+    for (const name in rest) lines.push(line(`appends/s, 1,000 sessions x 300; ${name}`, journal, rest[name]));
+  }
+  if (chosen("catching up")) {
+    const { journal, rows } = await catchUps();
+    lines.push(line("events/s catching up on 100,000, decoded", journal, rows));
+  }
+  if (chosen("bytes an event")) {
+    const [ours, theirs] = await sizes();
+    for (const [i, vacuum] of ["VACUUM", "VACUUM FULL"].entries()) {
+      lines.push([
+        `bytes an event, after ${vacuum}`,
+        figure(ours[i]),
+        figure(theirs[i]),
+        `${figure(ours[i] / theirs[i])}x`,
+      ]);
+    }
+  }
+  printTable(["work", "afterseq", "one row per event", "ratio"], lines);
+  if (chosen("costs")) printTable(["cost", "measured"], await costs());
 } finally {
   await server.close();
 }

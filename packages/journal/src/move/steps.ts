@@ -57,8 +57,16 @@ export function moveSteps(store: Records, reader: Reader, write: Write): CallHan
     "move.thaw": (leg) => done(leg, thaw),
     async "move.begin"(leg) {
       parse(SessionId, leg.address, "session id");
-      if (await isPast(leg)) throw overtaken(leg);
-      return commit(leg, (draft) => begin(draft, leg));
+      let refusal: unknown;
+      // In its turn, since it would clear the tombstone of a cancel that was still on its way to the disk.
+      const prepare = async (): Promise<void> => {
+        refusal = await isPast(leg).then((past) => past && overtaken(leg), AfterseqError.from);
+      };
+      const decide = (draft: Draft): Cursor => {
+        if (refusal) throw refusal;
+        return begin(draft, leg);
+      };
+      return write({ id: leg.address, bytes: 0, prepare, decide });
     },
     "move.receive"(cargo) {
       const blocks = cargo.blocks.map((text) => checked(parseBlock(cargo.generation, Buffer.from(text, "base64"))));

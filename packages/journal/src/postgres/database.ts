@@ -20,12 +20,18 @@ const readConnections = 4;
 const statementMs = 30_000;
 const channel = "afterseq";
 
-/** Whatever the server's, the database's or the role's defaults are. */
+/**
+ * Whatever the server's, the database's or the role's defaults are. Each statement is planned once, and for its index:
+ * a table that is empty then, as the tails often are, may have a million rows before it is next analyzed.
+ */
 const sessionSetup = `
   select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);
   set default_transaction_isolation = 'read committed';
   set idle_in_transaction_session_timeout = '2s';
   set lock_timeout = '5s';
+  set plan_cache_mode = force_generic_plan;
+  set enable_seqscan = off;
+  set jit = off;
   set client_encoding = 'UTF8';`;
 
 /** The connections to one database. Each is made when it is needed, and again after `cut`. */

@@ -5,9 +5,8 @@ import * as v from "valibot";
 import {
   AfterseqError,
   type Block,
-  type Cancel,
   type Damage,
-  Listeners,
+  type Listeners,
   type Receipt,
   type Runtime,
   type StoredRow,
@@ -18,9 +17,10 @@ import { type Basis, type Change, type ReceiptKey, type SharedStore, sessionOf }
 import { blocksAfter, blocksThrough } from "./blocks.ts";
 import { CommitFeed, commitsKeptMs } from "./commit-feed.ts";
 import { commitStatement, type Expected } from "./commit-statement.ts";
-import { Database, isPassing, type Query } from "./database.ts";
+import { Database, type Query } from "./database.ts";
 import { type Head, readHeads } from "./heads.ts";
 import { readReceipts, receiptsAfter } from "./receipts.ts";
+import { Recovery } from "./recovery.ts";
 import { RollCall } from "./roll-call.ts";
 import { prepare } from "./schema.ts";
 import { Sealer } from "./sealer.ts";
@@ -28,10 +28,7 @@ import { PostgresSettings } from "./settings.ts";
 
 const pollMs = 500;
 const beatMs = 1000;
-const mendMs = 200;
 const choresMs = 5000;
-/** How long a write waits for a database that has failed. Far less than the time that a commit's outcome is kept. */
-const patienceMs = 10_000;
 /** How long closing may spend on chores. */
 const partingMs = 3000;
 
@@ -42,28 +39,29 @@ const Tombstone = v.object({ verdict: v.pipe(v.string(), v.parseJson(), Verdict)
 
 export class PostgresStore implements SharedStore {
   hostId = "";
-  failure: AfterseqError | undefined;
-  readonly resets = new Listeners();
+  readonly resets: Listeners;
   readonly settings: PostgresSettings;
   readonly #database: Database;
   readonly #runtime: Runtime;
+  readonly #recovery: Recovery;
+  readonly #read: Query;
   readonly #feed = new CommitFeed();
   readonly changes = this.#feed.changes;
   readonly #rollCall: RollCall;
   readonly #sealer: Sealer;
-  readonly #timers = new Set<Cancel>();
   /** New at each reconnect, so that a commit from before, which may yet land, is heard of like another daemon's. */
   #writer = "";
   #commitCount = 0;
   #basis: { expected: Expected; locked: boolean } = { expected: new Map(), locked: false };
-  #failedAt = 0;
   #pollWaits = false;
   #wantedRows: { ids: Set<string>; heads: Promise<Map<string, Head>> } | undefined;
-  #closed = false;
 
   private constructor(database: Database, runtime: Runtime) {
     this.#database = database;
     this.#runtime = runtime;
+    this.#recovery = new Recovery(database, runtime);
+    this.#read = this.#recovery.read;
+    this.resets = this.#recovery.resets;
     this.settings = new PostgresSettings(database);
     this.#rollCall = new RollCall(database.pulse, runtime);
     this.#sealer = new Sealer(this.#read);
@@ -84,6 +82,10 @@ export class PostgresStore implements SharedStore {
 
   get name(): string {
     return this.#database.name;
+  }
+
+  get failure(): AfterseqError | undefined {
+    return this.#recovery.failure;
   }
 
   get holder(): string {
@@ -137,25 +139,20 @@ export class PostgresStore implements SharedStore {
     return blocksThrough(this.#read, generation, seq);
   }
 
-  async ready(): Promise<void> {
-    while (this.failure) {
-      const leftMs = this.#failedAt + patienceMs - this.#runtime.now();
-      if (leftMs <= 0 || leftMs > patienceMs) throw this.failure;
-      const mended = this.resets.until(() => (this.failure ? undefined : true));
-      await within(this.#runtime, leftMs, mended);
-    }
+  ready(): Promise<void> {
+    return this.#recovery.ready();
   }
 
   /** First what it remembers, then what is there, then that under a lock, so that a busier daemon cannot starve it. */
   basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis> {
-    return this.#persistently(async (query) => {
+    return this.#recovery.persistently(async (query) => {
       const locked = losses > 1;
       const known = ids.map((id) => (losses > 0 ? undefined : this.#feed.heads.get(id)));
       const unknown = ids.filter((_, i) => !known[i]);
       if (locked) await query(v.unknown(), "begin");
       const read = await this.#feed.refresh(query, unknown, locked);
       const heads = ids.map((id, i) => known[i] ?? read.get(id));
-      this.#basis = { expected: new Map(ids.map((id, i) => [id, heads[i]?.stamp ?? null])), locked };
+      this.#basis = { expected: new Map(ids.map((id, i) => [id, heads[i]])), locked };
       // After the heads: a receipt that is missed here came with a newer head, which the commit then finds.
       return [heads.map((head) => head?.row), await readReceipts(query, keys)];
     });
@@ -166,7 +163,7 @@ export class PostgresStore implements SharedStore {
     const writer = this.#writer;
     const stamp = `${writer}.${(++this.#commitCount).toString(36)}`;
     const send = commitStatement(stamp, writer, expected, changes);
-    return this.#persistently(async (query) => {
+    return this.#recovery.persistently(async (query) => {
       const lost = await send(query);
       if (locked) await query(v.unknown(), "commit");
       for (const change of changes) {
@@ -187,8 +184,7 @@ export class PostgresStore implements SharedStore {
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
-    for (const cancel of this.#timers) cancel();
+    this.#recovery.stop();
     const part = async (): Promise<void> => {
       await this.#rollCall.leave();
       if (this.#rollCall.alone) await this.#sealer.sweep(0);
@@ -199,9 +195,6 @@ export class PostgresStore implements SharedStore {
     await this.#database.close();
   }
 
-  readonly #read: Query = (...statement) =>
-    this.failure ? Promise.reject(this.failure) : this.#database.query(...statement);
-
   async #currentHeads(ids: string[]): Promise<Map<string, Head>> {
     const before = ids.map((id) => this.#feed.heads.get(id)?.row);
     const heads = await readHeads(this.#read, ids);
@@ -209,30 +202,9 @@ export class PostgresStore implements SharedStore {
       const row = old && heads.get(old.id)?.row;
       return row && row.generation === old.generation && row.moves === old.moves && row.lastSeq < old.lastSeq;
     });
-    if (wentBack) this.#fail(new AfterseqError("storage", `The database at ${this.name} has gone back in time.`));
+    if (wentBack)
+      this.#recovery.fail(new AfterseqError("storage", `The database at ${this.name} has gone back in time.`));
     return heads;
-  }
-
-  /** Runs `work` in the writer's turn, and again if the database fails under it and is soon back. */
-  async #persistently<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    const start = this.#runtime.now();
-    let failure: unknown;
-    // Past this, the database may have forgotten that a first try landed, and would call the second one lost.
-    const checkTime = (): void => {
-      if (failure && Math.abs(this.#runtime.now() - start) > commitsKeptMs / 2) throw failure;
-    };
-    for (;;) {
-      checkTime();
-      try {
-        const result = await this.#database.inTurn(work);
-        checkTime();
-        return result;
-      } catch (error) {
-        if (!isPassing(error)) throw error;
-        failure = error;
-        await this.ready();
-      }
-    }
   }
 
   async #connect(): Promise<void> {
@@ -250,17 +222,19 @@ export class PostgresStore implements SharedStore {
   }
 
   #start(): void {
-    const database = this.#database;
-    database.failures.add((error) => this.#fail(error));
-    this.#feed.lost.add(() => this.resets.emit());
-    database.notified.add(() => {
-      this.#pollSoon();
-      if (this.#rollCall.alone && !this.#closed) this.#rollCall.beat().catch(() => {});
+    this.#recovery.start(() => {
+      this.#rollCall.reconnected();
+      return this.#connect();
     });
-    this.#every(pollMs, async () => this.#pollSoon());
-    this.#every(beatMs, () => this.#rollCall.beat());
-    this.#every(choresMs, async () => this.#rollCall.first && this.#read(v.unknown(), trim));
-    this.#every(choresMs, async () => this.#rollCall.first && this.#sealer.sweep(choresMs));
+    this.#feed.lost.add(() => this.resets.emit());
+    this.#database.notified.add(() => {
+      this.#pollSoon();
+      if (this.#rollCall.alone && this.#recovery.working) this.#rollCall.beat().catch(() => {});
+    });
+    this.#recovery.every(pollMs, async () => this.#pollSoon());
+    this.#recovery.every(beatMs, () => this.#rollCall.beat());
+    this.#recovery.every(choresMs, async () => this.#rollCall.first && this.#read(v.unknown(), trim));
+    this.#recovery.every(choresMs, async () => this.#rollCall.first && this.#sealer.sweep(choresMs));
   }
 
   async #poll(query: Query): Promise<void> {
@@ -268,7 +242,7 @@ export class PostgresStore implements SharedStore {
   }
 
   #pollSoon(): void {
-    if (this.#pollWaits || this.failure || this.#closed) return;
+    if (this.#pollWaits || !this.#recovery.working) return;
     this.#pollWaits = true;
     const poll = (query: Query): Promise<void> => {
       this.#pollWaits = false;
@@ -277,45 +251,5 @@ export class PostgresStore implements SharedStore {
     this.#database.inTurn(poll).catch(() => {
       this.#pollWaits = false;
     });
-  }
-
-  #fail(error: AfterseqError): void {
-    if (this.failure || this.#closed) return;
-    this.failure = error;
-    this.#failedAt = this.#runtime.now();
-    this.#mend(0);
-    this.resets.emit();
-  }
-
-  #mend(delayMs: number): void {
-    this.#database.cut();
-    this.#after(delayMs, async () => {
-      try {
-        this.#rollCall.reconnected();
-        await this.#connect();
-        this.failure = undefined;
-      } catch (error) {
-        this.failure = AfterseqError.from(error, "storage");
-        return this.#mend(Math.min(delayMs + mendMs, beatMs));
-      }
-      this.resets.emit();
-    });
-  }
-
-  /** A failure of `work` is the database's, which `#fail` has heard of. */
-  #every(delayMs: number, work: () => Promise<unknown>): void {
-    this.#after(delayMs, async () => {
-      if (!this.failure) await work().catch(() => {});
-      this.#every(delayMs, work);
-    });
-  }
-
-  #after(delayMs: number, run: () => Promise<void>): void {
-    if (this.#closed) return;
-    const cancel = this.#runtime.after(delayMs, () => {
-      this.#timers.delete(cancel);
-      void run();
-    });
-    this.#timers.add(cancel);
   }
 }

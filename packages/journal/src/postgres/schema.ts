@@ -5,13 +5,19 @@ import type { Query } from "./database.ts";
 const formatVersion = 1;
 /** The start of a stored piece has its checksum and a digest, which tell it from any other. */
 export const knownByBytes = 32;
+/**
+ * Tails are indexed by this in place of their seq. Equal keys are stored once, so the index is a sixth of the size,
+ * which matters because vacuum never shrinks one.
+ */
+export const shelfOf = (seq: string): string => `(${seq}::bigint >> 5)`;
 
 // Whatever holds a user's text is bytea: jsonb refuses some valid JSON, and text refuses NUL.
 const tables = `
 create table afterseq.meta (format integer not null, host_id text not null);
 
--- A stamp names the commit that last wrote the row. Half of each page is left for the next versions of its rows.
-create table afterseq.sessions (id text collate "C" primary key, stamp text not null, body bytea not null)
+-- A stamp names the commit that last wrote the row. The head is what every append changes, and the body is the rest.
+-- Half of each page is left for the next versions of its rows.
+create table afterseq.sessions (id text collate "C" primary key, stamp text not null, head bytea not null, body bytea)
   with (fillfactor = 45);
 
 -- Sealed blocks, and the small appends that wait to be sealed. They are apart so that vacuum's work follows the tails.
@@ -19,16 +25,16 @@ create table afterseq.blocks (
   generation text collate "C", last_seq bigint, bytes bytea not null, primary key (generation, last_seq));
 alter table afterseq.blocks alter bytes set storage external;
 create table afterseq.tails (
-  generation text collate "C", last_seq bigint, at timestamptz not null default now(), bytes bytea not null,
-  primary key (generation, last_seq));
-create view afterseq.records as
-  select generation, last_seq, false as loose, bytes from afterseq.blocks
-  union all select generation, last_seq, true, bytes from afterseq.tails;
+  generation text collate "C" not null, last_seq bigint not null, at timestamptz not null default now(),
+  bytes bytea not null);
+create index on afterseq.tails (generation, ${shelfOf("last_seq")});
+-- Without this, a table that has no primary key refuses deletes under logical replication.
+alter table afterseq.tails replica identity full;
 
 create table afterseq.receipts (
   generation text collate "C", key text collate "C", content bigint not null, seq bigint not null, digest bigint not null,
   primary key (generation, key));
-create table afterseq.tombstones (generation text collate "C" primary key, verdict text not null);
+create table afterseq.tombstones (generation text collate "C" primary key, verdict text not null, moves bigint);
 
 -- The last minutes' commits: for other daemons to follow, and for a writer that never heard the reply.
 create table afterseq.commits (
@@ -42,15 +48,18 @@ create table afterseq.settings (name text primary key, version bigint not null, 
 
 // Each write is one statement, so that a daemon that freezes holds no lock.
 const functions = `
--- An expected stamp is null for a session that must not exist. A body is null to change nothing, and empty to remove.
+-- An expected stamp is null for a session that must not exist. A head is null to change nothing, and empty to remove.
+-- A body is null to keep it. An owner is a session's place in ids.
 create function afterseq.commit(
-  this text, writer text, ids text[], expected text[], bodies bytea[],
-  owners integer[], generations text[], last_seqs bigint[], loose boolean[], blocks bytea[], receipts json, ends json
-) returns text[] language plpgsql set enable_seqscan = off set jit = off as $$
+  this text, writer text, ids text[], expected text[], heads bytea[], bodies bytea[],
+  tail_owners integer[], tail_generations text[], tail_seqs bigint[], tails bytea[],
+  block_owners integer[], block_generations text[], block_seqs bigint[], blocks bytea[], receipts json, ends json
+) returns text[] language plpgsql as $$
 declare
   missed text[] := '{}';
   missed_at integer[] := '{}';
-  written text[] := '{}';
+  written text[];
+  unwanted text[];
   item record;
 begin
   -- A commit that is sent again waits here for its first try, and writes, so that it also waits for a standby.
@@ -58,31 +67,37 @@ begin
   update afterseq.commits set at = now() where stamp = this returning lost into item;
   if found then return item.lost; end if;
 
-  -- Every daemon takes its sessions in one order, so that none waits for another in a circle.
-  for item in select * from unnest(ids, expected, bodies) with ordinality u(id, stamp, body, n) order by id collate "C" loop
-    if item.body is null or (item.body = '' and item.stamp is null) then
-      perform where item.stamp is not distinct from (select stamp from afterseq.sessions where id = item.id);
-    elsif item.body = '' then
-      delete from afterseq.sessions where id = item.id and stamp = item.stamp;
-    elsif item.stamp is null then
-      insert into afterseq.sessions values (item.id, this, item.body) on conflict do nothing;
-    else
-      update afterseq.sessions set stamp = this, body = item.body where id = item.id and stamp = item.stamp;
-    end if;
-    if not found then
-      missed := missed || item.id;
-      missed_at := missed_at || item.n::integer;
-    elsif item.body is not null then
-      written := written || item.id;
-    end if;
-  end loop;
+  -- Every daemon takes its sessions in one order, so that none waits for another in a circle. An update with a join
+  -- would leave that to the planner. A session that has been removed comes back here with its old stamp, and goes again.
+  with taken as (
+    insert into afterseq.sessions as old
+    select id, coalesce(stamp, this), head, body from unnest(ids, expected, heads, bodies) u(id, stamp, head, body)
+    where head is not null order by id collate "C"
+    on conflict (id) do update set stamp = this, head = excluded.head, body = coalesce(excluded.body, old.body)
+    where old.stamp = excluded.stamp
+    returning id, stamp = this as won, head = '' as removed
+  )
+  select coalesce(array_agg(id) filter (where won), '{}'), array_agg(id) filter (where removed or not won)
+  into written, unwanted from taken;
+  if unwanted is not null then delete from afterseq.sessions where id = any(unwanted); end if;
 
-  with new as (
-    select * from unnest(owners, generations, last_seqs, loose, blocks) u(owner, generation, last_seq, loose, bytes)
-    where owner not in (select unnest(missed_at))
-  ), sealed as (insert into afterseq.blocks select generation, last_seq, bytes from new where not new.loose)
-  insert into afterseq.tails (generation, last_seq, bytes) select generation, last_seq, bytes from new where new.loose;
+  if cardinality(written) < cardinality(ids) then
+    select coalesce(array_agg(id), '{}'), coalesce(array_agg(n), '{}') into missed, missed_at
+    from unnest(ids, expected, heads) with ordinality u(id, stamp, head, n)
+    where case when head is not null then id not in (select unnest(written))
+      else stamp is distinct from (select stamp from afterseq.sessions where id = u.id) end;
+  end if;
 
+  if cardinality(tails) > 0 then
+    insert into afterseq.tails (generation, last_seq, bytes) select generation, last_seq, bytes
+    from unnest(tail_owners, tail_generations, tail_seqs, tails) u(owner, generation, last_seq, bytes)
+    where owner not in (select unnest(missed_at));
+  end if;
+  if cardinality(blocks) > 0 then
+    insert into afterseq.blocks select generation, last_seq, bytes
+    from unnest(block_owners, block_generations, block_seqs, blocks) u(owner, generation, last_seq, bytes)
+    where owner not in (select unnest(missed_at));
+  end if;
   if receipts is not null then
     insert into afterseq.receipts
     select generation, key, content, seq, digest
@@ -91,11 +106,16 @@ begin
   end if;
 
   -- Generations that end here, and with no verdict those that begin to arrive.
-  for item in select * from json_to_recordset(ends) e(owner integer, generation text, verdict text) loop
+  for item in select * from json_to_recordset(ends) e(owner integer, generation text, verdict text, moves bigint) loop
     continue when item.owner = any(missed_at);
+    -- Another daemon has just called this arrival off. It ends as if that had come second.
+    if item.verdict is null and item.moves <= (select moves from afterseq.tombstones where generation = item.generation) then
+      delete from afterseq.sessions where id = ids[item.owner];
+      continue;
+    end if;
     delete from afterseq.tombstones where generation = item.generation;
     continue when item.verdict is null;
-    insert into afterseq.tombstones values (item.generation, item.verdict);
+    insert into afterseq.tombstones values (item.generation, item.verdict, item.moves);
     -- Tails first: that waits for a seal under way, whose blocks the next statement then sees.
     delete from afterseq.tails where generation = item.generation;
     delete from afterseq.blocks where generation = item.generation;
@@ -106,21 +126,25 @@ begin
   return missed;
 end $$;
 
--- Replaces blocks, known by their first bytes, with others that hold the same records. If any has gone, it does nothing.
+-- Replaces the stored pieces from one seq to another with blocks that hold the same records. The first may be a block,
+-- and the rest are tails. If their number, the first or the last is not what was read, it does nothing.
 create function afterseq.seal(
-  sealing text, old_seqs bigint[], old_heads bytea[], last_seqs bigint[], blocks bytea[]
-) returns void language plpgsql set enable_seqscan = off set jit = off as $$
+  sealing text, first_seq bigint, final_seq bigint, pieces integer, known_by bytea[], last_seqs bigint[], blocks bytea[]
+) returns void language plpgsql as $$
 declare
-  loose integer;
-  sealed integer;
+  gone bytea[];
 begin
-  delete from afterseq.tails where generation = sealing and last_seq = any(old_seqs)
-    and substring(bytes for ${knownByBytes}) in (select unnest(old_heads));
-  get diagnostics loose = row_count;
-  delete from afterseq.blocks where generation = sealing and last_seq = old_seqs[1] and loose > 0
-    and substring(bytes for ${knownByBytes}) = old_heads[1];
-  get diagnostics sealed = row_count;
-  if loose + sealed <> cardinality(old_seqs) then raise no_data_found; end if;
+  with loose as (
+    delete from afterseq.tails where generation = sealing and last_seq between first_seq and final_seq
+      and ${shelfOf("last_seq")} between ${shelfOf("first_seq")} and ${shelfOf("final_seq")}
+    returning substring(bytes for ${knownByBytes}) as start)
+  select array_agg(start) into gone from loose;
+  if gone is null then return; end if;
+  with sealed as (
+    delete from afterseq.blocks where generation = sealing and last_seq = first_seq
+    returning substring(bytes for ${knownByBytes}) as start)
+  select gone || array_agg(start) into gone from sealed;
+  if cardinality(gone) <> pieces or not gone @> known_by then raise no_data_found; end if;
   insert into afterseq.blocks select sealing, * from unnest(last_seqs, blocks);
 exception when no_data_found or deadlock_detected then
 end $$;

@@ -4,23 +4,23 @@ import { type Block, type Cursor, limits, pageOf, reseal, sameCursor } from "#co
 import { blocksOf, isRun, looseRecords, passesSeal } from "../pieces.ts";
 import type { Change, Piece } from "../store.ts";
 import { byteArrays, type Query } from "./database.ts";
-import { knownByBytes } from "./schema.ts";
+import { knownByBytes, shelfOf } from "./schema.ts";
 import { piecesOf, StoredPiece } from "./stored-pieces.ts";
 
 const sweptPerRead = 10_000;
 
-/** Stored pieces that follow one another, with the last seq and first bytes of each. */
+/** Stored pieces that follow one another, with the last seq and the bytes of each. */
 interface Stretch {
   start: Cursor;
   end: Cursor;
   pieces: Piece[];
-  seqs: number[];
-  heads: Uint8Array[];
+  stored: { seq: number; bytes: Uint8Array }[];
 }
 
 /** A tail, after the block before it, which is topped up if it is small. */
 const readTail = `
-  with tail as (select last_seq, bytes from afterseq.tails where generation = $1 order by 1 limit ${4 * looseRecords})
+  with tail as (select last_seq, bytes from afterseq.tails where generation = $1
+                order by ${shelfOf("last_seq")}, last_seq limit ${4 * looseRecords})
   select last_seq, bytes, true as loose from tail
   union all (select last_seq, bytes, false from afterseq.blocks
              where generation = $1 and last_seq < (select min(last_seq) from tail) order by 1 desc limit 1)
@@ -37,6 +37,8 @@ const findDue = `
 export class Sealer {
   readonly #query: Query;
   readonly #queue = new PQueue({ concurrency: 2 });
+  /** Two seals of one tail would race, and the one that read more of it could lose. */
+  readonly #sealing = new Set<string>();
   readonly #due = new Set<string>();
   #stopped = false;
 
@@ -64,14 +66,19 @@ export class Sealer {
   }
 
   #add(generation: string): void {
-    if (this.#stopped || this.#due.has(generation)) return;
     this.#due.add(generation);
-    // A failure of the database is reported where it is met, and damage by the reader that meets it.
-    this.#queue.add(() => this.#seal(generation)).catch(() => {});
+    if (this.#stopped || this.#sealing.has(generation)) return;
+    this.#sealing.add(generation);
+    void this.#queue.add(async () => {
+      this.#due.delete(generation);
+      // A failure of the database is reported where it is met, and damage by the reader that meets it.
+      await this.#seal(generation).catch(() => {});
+      this.#sealing.delete(generation);
+      if (this.#due.has(generation)) this.#add(generation);
+    });
   }
 
   async #seal(generation: string): Promise<void> {
-    this.#due.delete(generation);
     // Sealed appends lie between some stretches of loose ones.
     const stretches: Stretch[] = [];
     for (const stored of await this.#query(StoredPiece, readTail, [generation])) {
@@ -80,20 +87,22 @@ export class Sealer {
       if (!first || !last || !(isRun(first) || isSmall(first))) continue;
       let stretch = stretches.at(-1);
       if (!stretch || !sameCursor(stretch.end, first.start)) {
-        stretch = { start: first.start, end: first.start, pieces: [], seqs: [], heads: [] };
+        stretch = { start: first.start, end: first.start, pieces: [], stored: [] };
         stretches.push(stretch);
       }
       stretch.end = last.end;
       stretch.pieces.push(...pieces);
-      stretch.seqs.push(last.end.seq);
-      stretch.heads.push(stored.bytes.subarray(0, knownByBytes));
+      stretch.stored.push({ seq: last.end.seq, bytes: stored.bytes });
     }
-    for (const { start, pieces, seqs, heads } of stretches.filter(({ pieces }) => pieces.some(isRun))) {
+    for (const { start, end, pieces, stored } of stretches.filter(({ pieces }) => pieces.some(isRun))) {
       const blocks = reseal(pageOf(start, blocksOf(pieces)));
-      await this.#query(v.unknown(), "select afterseq.seal($1, $2, $3, $4, $5)", [
+      const ends = [...stored.slice(0, 1), ...stored.slice(-1)];
+      await this.#query(v.unknown(), "select afterseq.seal($1, $2, $3, $4, $5, $6, $7)", [
         generation,
-        `{${seqs}}`,
-        byteArrays(heads),
+        ends[0]?.seq,
+        end.seq,
+        stored.length,
+        byteArrays(ends.map(({ bytes }) => bytes.subarray(0, knownByBytes))),
         blocks.map(({ end }) => end.seq),
         byteArrays(blocks.map(({ bytes }) => bytes)),
       ]);

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   advance,
+  Columns,
   checksum,
   cursorIn,
   decodeBlock,
@@ -30,6 +31,12 @@ const recordsFor = (events, at = (i) => 1_700_000_000_000 + i) =>
   decodeEvents(encodeEvents(events)).map((event, i) => ({ seq: i + 1, at: at(i), event }));
 const stored = (blocks) => blocks.map(({ bytes }) => parseBlock("g", new Uint8Array(bytes)));
 
+function looseOf(records) {
+  const columns = new Columns();
+  for (const { at, event } of records) columns.add(at, event);
+  return looseBlock(start, records.reduce(advance, start), columns);
+}
+
 /** As text, which shows the order of keys and an own `__proto__` too. */
 function expectSame(blocks, records) {
   expect(JSON.stringify(recordsOf({ blocks: stored(blocks) })) === JSON.stringify(records)).toBe(true);
@@ -52,13 +59,45 @@ export function testCodec() {
       const parts = [...sliceBlock(block, 0, seq), ...sliceBlock(block, seq, records.length)];
       expectSame(parts, records);
       expect([parts.at(-1).start, parts.at(-1).end]).toEqual([cursorIn(block, seq), block.end]);
-      const loose = looseBlock([{ start, end: block.end, at: 5, json: encodeEvents(given) }]);
-      expectSame(
-        [loose],
-        recordsFor(given, () => 5),
-      );
+      expectSame([looseOf(records)], records);
     });
     fc.assert(property, runs(500));
+  });
+
+  test("chunks come back the same, however little they differ from one another, and share no object", () => {
+    // Few keys and values, so that many chunks are alike, or alike but for a field or the order of two.
+    const field = fc.tuple(
+      fc.constantFrom("a", "0", "text", "content", "__proto__"),
+      fc.constantFrom(1, "1", null, {}),
+    );
+    const fields = fc.oneof({ arbitrary: fc.constant([]), weight: 5 }, fc.array(field, { maxLength: 2 }));
+    const around = (key, inner) =>
+      fc
+        .tuple(fields, inner, fields)
+        .map(([before, value, after]) => Object.fromEntries([...before, [key, value], ...after]));
+    const text = fc.oneof(fc.string(), fc.constantFrom("\ud83d", "\ude00", "\ufeff", "é😀"));
+    const chunk = around("update", around("content", around("text", text))).map((rest) => ({ type: "any", ...rest }));
+    const objectsOf = (value) =>
+      value && typeof value === "object" ? [value, ...Object.values(value).flatMap(objectsOf)] : [];
+    const property = fc.property(fc.array(chunk, { minLength: 2, maxLength: 30, size: "max" }), (given) => {
+      const records = recordsFor(given);
+      for (const blocks of [sealBlocks(start, records), [looseOf(records)]]) {
+        expectSame(blocks, records);
+        const objects = objectsOf([recordsOf({ blocks }), recordsOf({ blocks })]);
+        expect(new Set(objects).size).toBe(objects.length);
+      }
+    });
+    fc.assert(property, runs(300));
+  });
+
+  test("a block keeps what its chunks share once", () => {
+    const chunk = (text) => ({ type: "agent.update", update: { messageId: "m", content: { type: "text", text } } });
+    const { bytes } = looseOf(recordsFor(Array.from({ length: 100 }, (_, i) => chunk(`word ${i}`))));
+    expect(
+      Buffer.from(bytes)
+        .toString()
+        .match(/messageId/g),
+    ).toHaveLength(2);
   });
 
   const nested = (depth) => JSON.parse(`${"[".repeat(depth)}${"]".repeat(depth)}`);
@@ -98,8 +137,7 @@ export function testCodec() {
       expect([decodeBlock(block), formatCursor(block.end)]).toEqual([records, cursor]);
     }
     const [{ hex, records }] = vectors.blocks;
-    const run = { start, end: records.reduce(advance, start), at: records[0].at };
-    const loose = looseBlock([{ ...run, json: encodeEvents(records.map(({ event }) => event)) }]);
+    const loose = looseOf(records);
     expect(Buffer.from(loose.bytes).toString("hex")).toBe(hex);
     expect(Buffer.from(stubBlock(loose).bytes).toString("hex")).toBe(vectors.stub);
   });

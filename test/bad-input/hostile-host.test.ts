@@ -62,9 +62,19 @@ async function turns(count: number) {
 }
 
 const deflated = (raw, fields = {}) => forge({ rawBytes: raw.length, start, body: deflateRawSync(raw), ...fields });
-const aroundEvent = (value) => Buffer.concat([pack([[1, [{ type: "a", value: null }]]]).subarray(0, -1), value]);
+const bodyOf = (event) => [[1], [0], [], "", [], [event]];
+const aroundEvent = (value) => Buffer.concat([pack(bodyOf({ type: "a", value: null })).subarray(0, -1), value]);
+const jsonAround = (value) => Buffer.from(JSON.stringify(bodyOf({ type: "a", b: null })).replace("null", value));
+/** Blocks of `count` chunks each, all of one form. */
+const chunkBlocks = (blocks, count, fields = {}) => {
+  const form = JSON.stringify({ type: "a", update: { content: { text: "" } }, ...fields });
+  const [zeros, ones] = [0, 1].map((n) => Array(count).fill(n));
+  const raw = Buffer.from(pack([zeros, ones, zeros, "", [form], []]));
+  const place = (seq) => (seq === 0 ? start : { seq, digest: 1 });
+  return Array.from({ length: blocks }, (_, i) => deflated(raw, { count, start: place(i * count) }));
+};
 const manyBigBlocks = () => {
-  const raw = Buffer.from(pack([[1, [{ type: "a".repeat(1e6) }]]]));
+  const raw = Buffer.from(pack(bodyOf({ type: "a".repeat(1e6) })));
   const body = deflateRawSync(raw);
   const place = (seq) => (seq === 0 ? start : { seq, digest: 1 });
   return Array.from({ length: 2000 }, (_, seq) => forge({ rawBytes: raw.length, start: place(seq), body }));
@@ -74,16 +84,14 @@ test.each([
   ["inflates past what it says", () => [deflated(Buffer.alloc(2e7), { rawBytes: 100 })]],
   ["says that it inflates to 4 GB", () => [deflated(Buffer.alloc(10), { rawBytes: 2 ** 32 - 1 })]],
   ["decodes to five million arrays", () => [deflated(aroundEvent(packedArray(5e6, 0x90)))]],
-  [
-    "does so as JSON",
-    () => [deflated(Buffer.from(`[[1,[{"type":"a","b":[${"[],".repeat(5e6)}0]}]]]`), { encoding: 2 })],
-  ],
+  ["does so as JSON", () => [deflated(jsonAround(`[${"[],".repeat(5e6)}0]`), { encoding: 2 })]],
   ["is nested 2,000 deep", () => [deflated(aroundEvent(Buffer.concat([Buffer.alloc(2000, 0x91), Buffer.of(0)])))]],
-  [
-    "is so as JSON",
-    () => [deflated(Buffer.from(`[[1,[{"type":"a","b":${"[".repeat(2e3)}${"]".repeat(2e3)}}]]]`), { encoding: 2 })],
-  ],
+  ["is so as JSON", () => [deflated(jsonAround(`${"[".repeat(2e3)}${"]".repeat(2e3)}`), { encoding: 2 })]],
   ["is one of 2,000 that inflate to 2 GB together", manyBigBlocks],
+  ["stands for a million chunks", () => chunkBlocks(1, 1e6)],
+  ["is one of 200 that stand for 100,000 chunks together", () => chunkBlocks(200, 500)],
+  ["repeats a big form", () => chunkBlocks(1, 500, { big: "a".repeat(5000) })],
+  ["has a form that its chunks would share a part of", () => chunkBlocks(1, 500, { shared: {} })],
 ])("a block that %s is an error for a reader and for a view", async (_, make) => {
   const blocks = make();
   const { dial } = mockHost({ attach: () => [page(blocks)] });
@@ -96,6 +104,20 @@ test.each([
   const view = mux.open("vm/a");
   await expect.poll(() => view.getSnapshot().error?.code).toMatch(/damaged|unreachable/);
   expect(view.getSnapshot()).toMatchObject({ records: [], freshness: "stale" });
+});
+
+test("a block that is forged in the same way, within the limits, is read", async () => {
+  const forged = [
+    deflated(aroundEvent(Buffer.of(1))),
+    deflated(jsonAround("1"), { encoding: 2 }),
+    ...chunkBlocks(1, 500),
+  ];
+  const counts = [];
+  for (const block of forged) {
+    const host = closing(await connect({ dial: mockHost({ attach: () => [page([block])] }).dial }));
+    counts.push((await readAll(await host.session("a"))).length);
+  }
+  expect(counts).toEqual([1, 1, 500]);
 });
 
 const verdict = (kind) => ({ kind: "verdict", verdict: { kind } });
@@ -119,7 +141,7 @@ test.each([
 });
 
 test("a view of big events holds a bounded amount of them", async () => {
-  const raw = Buffer.from(pack([[1, [{ type: "a".repeat(4e6) }]]]));
+  const raw = Buffer.from(pack(bodyOf({ type: "a".repeat(4e6) })));
   const body = deflateRawSync(raw);
   const place = (seq) => (seq === 0 ? start : { generation: "g", seq, digest: 1 });
   const at = (seq) => page([forge({ rawBytes: raw.length, start: place(seq - 1), body })], place(seq - 1));

@@ -37,7 +37,9 @@ function orRefused(code: string, parser) {
 }
 
 const start = startOf("g");
-const records = notes(3).map((event, i) => ({ seq: i + 1, at: i, event: { ...event, more: [1.5, { a: null }] } }));
+const chunk = (text) => ({ type: "agent.update", update: { content: { text } } });
+const events = [{ ...notes(1)[0], more: [1.5, { a: null }] }, chunk("one"), chunk("two")];
+const records = events.map((event, i) => ({ seq: i + 1, at: i, event }));
 const [block] = sealBlocks(start, records);
 
 test("a cursor comes back from its text, and other text is refused or names one place", () => {

@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import WebSocket from "ws";
 import { connect } from "#client";
-import { limits, linkPath, pack, parseLink, startOf, unpack } from "#core";
+import { AppendFramer, AppendUnframer, limits, linkPath, pack, parseLink, startOf, unpack } from "#core";
 import { smallHeap, Trial } from "../../scripts/faults/trial.ts";
 import { closing, notes } from "../support/scratch.ts";
 import { batch, mangled, mangledBytes, packedArray, runs } from "./values.ts";
@@ -123,9 +123,39 @@ test.each([
   ["an event past the limit", () => `[{"type":"a"},{"type":"${"a".repeat(limits.eventBytes)}"}]`],
 ])("an append of %s is refused whole, and its link goes on", async (_, text) => {
   const wire = await welcomed();
-  wire.send({ kind: "append", id: 1, request: { address: "good", generation: session.generation, json: text() } });
-  expect(await wire.next(({ id }) => id === 1)).toMatchObject({ error: { code: "too_large" } });
+  wire.send(new AppendFramer().frame(1, [{ address: "good", generation: session.generation, json: text() }]));
+  expect(await wire.next(({ id }) => id === 1)).toMatchObject({ heads: [], failures: [[0, { code: "too_large" }]] });
   expect(await answers(wire)).toBe(true);
+});
+
+test("a bad append fails alone, among those that share its frame", async () => {
+  const { address, generation } = await good.create();
+  const sound = { address, generation, json: '[{"type":"a"}]' };
+  const faults = [
+    { address: "\0" },
+    { generation: "?" },
+    { json: '[{"type":"a"},' },
+    { json: '{"type":"b"}]' },
+    { key: "" },
+  ];
+  const wire = await welcomed();
+  wire.send(new AppendFramer().frame(1, [sound, ...faults.map((fault) => ({ ...sound, ...fault })), sound]));
+  const got = (column) => wire.frames.flatMap((frame) => frame[column] ?? []);
+  await expect.poll(() => got("heads")).toEqual([0, 1, expect.any(Number), 6, 2, expect.any(Number)]);
+  expect(
+    got("failures")
+      .map(([index, { code }]) => `${index} ${code}`)
+      .sort(),
+  ).toEqual(faults.map((_, i) => `${i + 1} invalid`));
+});
+
+test("appends reach their own sessions when a link has named more than it can number", () => {
+  const [framer, unframer] = [new AppendFramer(), new AppendUnframer()];
+  const request = (n) => ({ address: `s${n}`, generation: `g${n}`, json: `[${n}]` });
+  for (let from = 0; from < 2.5 * limits.requestsPerLink; from += 200) {
+    const requests = [request(0), ...Array.from({ length: 200 }, (_, i) => request(from + i))];
+    expect(JSON.stringify(unframer.requests(framer.frame(1, requests)))).toBe(JSON.stringify(requests));
+  }
 });
 
 test("a frame that comes a byte at a time is put together", async () => {
@@ -189,8 +219,8 @@ test("mangled frames are answered or refused, and never as an internal error", a
   const { generation } = await good.create({ id: "target" });
   const cursor = startOf(generation);
   const samples = [
-    { kind: "append", id: 1, request: { address: "target", generation, json: '[{"type":"a"}]', key: "k", times: [1] } },
-    { kind: "append", id: 1, request: { address: "target", generation, json: "[]", ifCursor: cursor } },
+    new AppendFramer().frame(1, [{ address: "target", generation, json: '[{"type":"a"}]', key: "k", times: [1] }]),
+    new AppendFramer().frame(1, [{ address: "target", generation, json: "[]", ifCursor: cursor }]),
     { kind: "page", id: 2, request: { address: "target", before: cursor, afterSeq: 0, records: 5 } },
     { kind: "attach", id: 3, request: { address: "target", cursor, follow: true, newest: true } },
     { kind: "call", id: 4, name: "snapshot", json: '{"address":"target","records":5}' },

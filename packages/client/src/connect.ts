@@ -38,8 +38,12 @@ export async function connect(target: Target, runtime: Runtime = systemRuntime):
 
 /** An attachment that is still being opened. */
 export function deferredAttachment(opening: Promise<Attachment>): Attachment {
-  const opened = opening.catch(failedAttachment);
-  return { pull: async () => (await opened).pull(), close: () => void opened.then((attachment) => attachment.close()) };
+  let open: Attachment | undefined;
+  const opened = opening.catch(failedAttachment).then((attachment) => (open = attachment));
+  return {
+    pull: () => open?.pull() ?? opened.then((attachment) => attachment.pull()),
+    close: () => void opened.then((attachment) => attachment.close()),
+  };
 }
 
 function watchAcrossLinks(redialer: Redialer, listener: (update: RowsUpdate) => void, runtime: Runtime): Cancel {

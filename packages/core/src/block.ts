@@ -2,13 +2,14 @@
 //
 //   0 crc32 of the rest | 4 encoding | 5 count | 9 raw bytes | 13 seq before | 21 digest before | 29 last digest | 37 body
 //
-// The body is a list of [time or times, events]. docs/storage.md has the details.
+// docs/storage.md has the details.
 
 import { crc32, deflate, inflate } from "#zlib";
+import { Columns, readColumns } from "./columns.ts";
 import type { Cursor } from "./cursor.ts";
 import { nextDigest } from "./digest.ts";
 import { AfterseqError, messageOf } from "./error.ts";
-import { isEvent, type SessionEvent, type SessionRecord, weigh } from "./event.ts";
+import { type SessionEvent, type SessionRecord, weigh } from "./event.ts";
 import { limits } from "./limits.ts";
 import { pack, packsExactly, unpack } from "./pack.ts";
 import { checkJsonShape } from "./shape.ts";
@@ -23,16 +24,6 @@ export interface Block {
   readonly rawBytes: number;
   /** Header and body. */
   readonly bytes: Uint8Array;
-}
-
-/** The records of one append, still as the JSON text that it came in. */
-export interface Run {
-  readonly start: Cursor;
-  readonly end: Cursor;
-  readonly at: number;
-  readonly json: string;
-  /** The same, parsed. Kept for a session that is busy enough to fill a block soon, so that sealing need not parse. */
-  readonly events?: readonly SessionEvent[] | undefined;
 }
 
 const encodings = { json: 1, deflatedJson: 2, deflatedMsgpack: 3, stub: 4 } as const;
@@ -70,16 +61,15 @@ export function parseBlock(generation: string, bytes: Uint8Array): Block {
   const counts = [start.seq, start.digest, end.seq, end.digest];
   const deflated = bytes[4] === encodings.deflatedJson || bytes[4] === encodings.deflatedMsgpack;
   const sized = rawBytes <= maxRawBytes && (deflated || rawBytes === bytes.length - headerBytes);
-  if (count === 0 || !sized || !counts.every((n) => Number.isSafeInteger(n) && n >= 0)) {
+  if (count === 0 || count > limits.blockRecords || !sized || !counts.every((n) => Number.isSafeInteger(n) && n >= 0)) {
     throw new AfterseqError("damaged", "A block of records has an impossible header.");
   }
   return { start, end, rawBytes, bytes };
 }
 
-/** Wraps consecutive runs as they are: quick to make, and not compressed. */
-export function looseBlock(runs: readonly [Run, ...Run[]]): Block {
-  const body = toUtf8(`[${runs.map(({ at, json }) => `[${at},${json}]`).join()}]`);
-  return assemble(encodings.json, runs[0].start, (runs.at(-1) ?? runs[0]).end, body);
+/** Not compressed, so quick to make and to read. It holds the records of `columns` from index `from`. */
+export function looseBlock(start: Cursor, end: Cursor, columns: Columns, from = 0): Block {
+  return assemble(encodings.json, start, end, toUtf8(JSON.stringify(columns.body(from, from + end.seq - start.seq))));
 }
 
 export function advance(cursor: Cursor, { at, event }: SessionRecord): Cursor {
@@ -94,33 +84,34 @@ export interface Body {
   readonly bytes: Uint8Array;
 }
 
-type Timed = Pick<SessionRecord, "at" | "event">;
-
-function bodyOf(records: readonly Timed[]): Body {
-  const events = records.map(({ event }) => event);
-  // Differences between times compress to almost nothing.
-  const runs = [[records.map(({ at }, i) => at - (records[i - 1]?.at ?? 0)), events]];
-  const exact = packsExactly(events);
-  const raw = exact ? pack(runs) : toUtf8(JSON.stringify(runs));
+export function bodyOf(columns: Columns): Body {
+  const body = columns.body();
+  const exact = packsExactly(body);
+  const raw = exact ? pack(body) : toUtf8(JSON.stringify(body));
   const encoding = exact ? encodings.deflatedMsgpack : encodings.deflatedJson;
-  return { count: records.length, encoding, rawBytes: raw.length, bytes: deflate(raw) };
+  return { count: columns.count, encoding, rawBytes: raw.length, bytes: deflate(raw) };
 }
 
 /** Compresses records into as few bodies as the limits allow, each when it is asked for. */
-export function* bodiesOf(records: readonly Timed[]): Generator<Body> {
-  let group: Timed[] = [];
-  let groupWeight = 0;
-  for (const record of records) {
-    const weight = weigh(record.event);
-    if (group.length === limits.blockRecords || (group.length > 0 && groupWeight + weight > limits.blockRawBytes)) {
-      yield bodyOf(group);
-      group = [];
-      groupWeight = 0;
+export function* bodiesOf(records: readonly Pick<SessionRecord, "at" | "event">[]): Generator<Body> {
+  let columns = new Columns();
+  let totalWeight = 0;
+  for (const { at, event } of records) {
+    const weight = weigh(event);
+    if (columns.count > 0 && !fitsBlock(columns.count + 1, totalWeight + weight)) {
+      yield bodyOf(columns);
+      columns = new Columns();
+      totalWeight = 0;
     }
-    group.push(record);
-    groupWeight += weight;
+    columns.add(at, event);
+    totalWeight += weight;
   }
-  if (group.length > 0) yield bodyOf(group);
+  if (columns.count > 0) yield bodyOf(columns);
+}
+
+/** `chars` is about how long the events are as JSON. */
+export function fitsBlock(records: number, chars: number): boolean {
+  return records <= limits.blockRecords && chars <= limits.blockRawBytes;
 }
 
 export function placeBody({ encoding, bytes, rawBytes }: Body, start: Cursor, end: Cursor): Block {
@@ -141,11 +132,12 @@ export function sealBlocks(start: Cursor, records: readonly SessionRecord[], end
 
 /** The same place in the history, with a note in place of each event. */
 export function stubBlock(block: Block): Block {
-  const runs = decodeBlock(block).map(({ at, event }) => {
+  const columns = new Columns();
+  for (const { at, event } of decodeBlock(block)) {
     const stub: SessionEvent = { type: stubType, of: event.type.slice(0, 100), bytes: weigh(event) };
-    return [at, [stub]];
-  });
-  return assemble(encodings.stub, block.start, block.end, toUtf8(JSON.stringify(runs)));
+    columns.add(at, stub);
+  }
+  return assemble(encodings.stub, block.start, block.end, toUtf8(JSON.stringify(columns.body())));
 }
 
 export function isLoose(block: Block): boolean {
@@ -180,22 +172,9 @@ function decodeBody({ bytes, rawBytes }: Block): unknown {
 
 /** Adds the block's records to `records`, and returns that. */
 export function decodeBlock(block: Block, records: SessionRecord[] = []): SessionRecord[] {
-  let { seq } = block.start;
+  const { start, end } = block;
   try {
-    const runs = decodeBody(block);
-    if (!Array.isArray(runs)) throw new Error("no list of runs");
-    for (const [times, events] of runs) {
-      const stepped = Array.isArray(times);
-      let at = stepped ? 0 : times;
-      if (!Array.isArray(events) || seq + events.length > block.end.seq) throw new Error("wrong number of records");
-      for (let i = 0; i < events.length; i++) {
-        const event: unknown = events[i];
-        if (stepped) at += times[i];
-        if (!isEvent(event) || !Number.isFinite(at)) throw new Error("not a record");
-        records.push({ seq: ++seq, at, event });
-      }
-    }
-    if (seq !== block.end.seq) throw new Error("wrong number of records");
+    readColumns(decodeBody(block), start.seq, end.seq - start.seq, records);
   } catch (cause) {
     throw new AfterseqError("damaged", `A block of records cannot be decoded: ${messageOf(cause)}`, { cause });
   }

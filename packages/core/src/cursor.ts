@@ -4,6 +4,11 @@ import { AfterseqError } from "./error.ts";
 
 /** A whole number from 0 to 2^53 - 1. */
 export const Count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+/** Checked in one loop, since frames hold thousands. */
+export const Counts = v.custom<number[]>(
+  (list) => Array.isArray(list) && list.every((n) => Number.isSafeInteger(n) && n >= 0),
+  "expected whole numbers",
+);
 export const Generation = v.pipe(v.string(), v.regex(/^[0-9a-z]{1,40}$/, "not a generation"));
 
 export const Cursor = v.object({ generation: Generation, seq: Count, digest: Count });

@@ -79,18 +79,3 @@ export function decodeEvents(json: string): SessionEvent[] {
   for (let i = 0; i < events.length; i++) checkEvent(events[i], () => `Event ${i + 1}`);
   return events;
 }
-
-/** Types that a host may refuse from one writer and take from another. */
-const guardedTypes = /^(prompt\.|request\.|session\.|agent\.started$)/;
-const joinableChars = 32 * 1024;
-
-/** Whether an append is small, and sure not to be refused for its events, so that it can share its fate with others. */
-export function isJoinable(events: readonly SessionEvent[], json: string): boolean {
-  if (events.length === 0 || json.length > joinableChars) return false;
-  for (const event of events) {
-    if (!isEvent(event) || event.toJSON !== undefined || guardedTypes.test(event.type) || !Object.hasOwn(event, "type"))
-      return false;
-  }
-  // Each level takes a bracket at either end.
-  return json.length <= 2 * limits.eventDepth || json.split(/[[{]/, limits.eventDepth + 1).length <= limits.eventDepth;
-}

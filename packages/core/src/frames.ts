@@ -2,11 +2,13 @@
 // Rows and calls travel as JSON text, because they carry users' text and msgpackr would alter some of it.
 
 import * as v from "valibot";
+import { AppendFrame } from "./append-frame.ts";
 import { parseBlock } from "./block.ts";
-import { Count, Cursor } from "./cursor.ts";
+import { Count, Counts, Cursor } from "./cursor.ts";
 import { checksum } from "./digest.ts";
 import { AfterseqError, Failure } from "./error.ts";
 import { formatBytes, limits } from "./limits.ts";
+import { copyOf } from "./pack.ts";
 import { bytesOf, type Page, pageOf } from "./page.ts";
 import { Row } from "./row.ts";
 import { Verdict } from "./verdict.ts";
@@ -22,7 +24,7 @@ export const Hello = v.object({ kind: v.literal("hello"), version: v.number(), t
 
 /** Each `request` is checked by the schema of its kind, so that a bad one fails alone. */
 export const clientFrames = {
-  append: v.object({ kind: v.literal("append"), id, request: v.unknown() }),
+  append: AppendFrame,
   page: v.object({ kind: v.literal("page"), id, request: v.unknown() }),
   attach: v.object({ kind: v.literal("attach"), id, request: v.unknown() }),
   call: v.object({ kind: v.literal("call"), id, name: v.string(), json: v.string() }),
@@ -38,13 +40,8 @@ export const serverFrames = {
   welcome: v.object({ kind: v.literal("welcome"), version: v.number(), hostId: v.nullable(v.string()) }),
   /** The last frame of a link that the host will not serve. */
   refused: v.object({ kind: v.literal("refused"), error: Failure }),
-  appended: v.object({
-    kind: v.literal("appended"),
-    id,
-    seq: Count,
-    digest: Count,
-    digests: v.optional(v.array(Count)),
-  }),
+  /** Some of a frame's appends, by their index in it. `heads` has three numbers for each: index, seq and digest. */
+  appended: v.object({ kind: v.literal("appended"), id, heads: Counts, failures: v.array(v.tuple([Count, Failure])) }),
   reply: v.object({ kind: v.literal("reply"), id, json: v.string() }),
   page: v.object({
     kind: v.literal("page"),
@@ -72,13 +69,16 @@ export function pageFrame(id: number, { start, blocks }: Page, caughtUp: boolean
 }
 
 export function pageFromFrame({ start, blocks }: PageFrame): Page {
-  // Each block gets its own memory, or keeping one would keep the whole message that it came in.
-  const parsed = blocks.map((bytes) => parseBlock(start.generation, new Uint8Array(bytes)));
+  // Each block is copied, or keeping one would keep the whole message that it came in.
+  const parsed = blocks.map((bytes) => parseBlock(start.generation, copyOf(bytes)));
+  const page = pageOf(start, parsed);
   // Cutting a block seals it anew, which can take a page a little past its budget.
-  if (parsed.length > 1 && parsed.reduce((sum, { rawBytes }) => sum + rawBytes, 0) > 2 * limits.pageRawBytes) {
-    throw new AfterseqError("too_large", `A page is over the limit of ${formatBytes(limits.pageRawBytes)}.`);
+  const heavy = parsed.length > 1 && parsed.reduce((sum, { rawBytes }) => sum + rawBytes, 0) > 2 * limits.pageRawBytes;
+  if (heavy || page.end.seq - start.seq > 2 * limits.pageRecords) {
+    const limit = `${formatBytes(limits.pageRawBytes)} or ${limits.pageRecords} records`;
+    throw new AfterseqError("too_large", `A page is over the limit of ${limit}.`);
   }
-  return pageOf(start, parsed);
+  return page;
 }
 
 /** What a page takes out of its attach's window. Both ends count it alike. */

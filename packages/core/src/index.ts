@@ -1,4 +1,5 @@
 export * from "./address.ts";
+export * from "./append-frame.ts";
 export * from "./block.ts";
 export * from "./calls/access.ts";
 export * from "./calls/agents.ts";
@@ -13,6 +14,7 @@ export * from "./calls/sessions.ts";
 export * from "./calls/table.ts";
 export * from "./channel.ts";
 export * from "./chat-events.ts";
+export { Columns } from "./columns.ts";
 export * from "./cursor.ts";
 export * from "./digest.ts";
 export * from "./error.ts";

@@ -26,6 +26,8 @@ export const limits = {
   pageBytes: 256 * KiB,
   /** A page before compression, which bounds the work of decoding one. */
   pageRawBytes: 2 * MiB,
+  /** Records in a page, which bounds what decoding one allocates. */
+  pageRecords: 8192,
   /** Records in a snapshot, and in a view when it opens. */
   windowRecords: 500,
 

@@ -39,6 +39,16 @@ export function packsExactly(value: unknown): boolean {
   return true;
 }
 
+/** Bytes that must all be written. Where there is a pool, small ones come from it, ten times as fast. */
+export const allocate = (length: number): Uint8Array =>
+  globalThis.Buffer?.allocUnsafe(length) ?? new Uint8Array(length);
+
+export function copyOf(bytes: Uint8Array): Uint8Array {
+  const copy = allocate(bytes.length);
+  copy.set(bytes);
+  return copy;
+}
+
 export function concat(parts: readonly Uint8Array[]): Uint8Array {
   const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
   let offset = 0;

@@ -38,8 +38,8 @@ export class PageBudget {
   #records: number;
 
   /** With `records`, the page ends as soon as it holds that many. */
-  constructor(records = Number.POSITIVE_INFINITY) {
-    this.#records = records;
+  constructor(records: number = limits.pageRecords) {
+    this.#records = Math.min(records, limits.pageRecords);
   }
 
   /** Whether one more block fits. The first always does, so that a big event travels alone. */

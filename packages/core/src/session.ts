@@ -4,7 +4,7 @@ import { type CallOutput, parseCallInput } from "./calls/table.ts";
 import type { ContentBlock } from "./chat-events.ts";
 import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./cursor.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
-import { encodeEvents, isJoinable, type SessionEvent, type SessionRecord } from "./event.ts";
+import { encodeEvents, type SessionEvent, type SessionRecord } from "./event.ts";
 import { limits } from "./limits.ts";
 import { type Page, recordsOf } from "./page.ts";
 import { headOf, type Row } from "./row.ts";
@@ -79,19 +79,21 @@ export class Session {
     if (key !== undefined) request.key = parse(Key, key, "key");
     if (ifCursor !== undefined) request.ifCursor = parseCursor(ifCursor);
     if (times !== undefined) request.times = parse(AppendRequest.entries.times, times, "times");
-    if (key === undefined && ifCursor === undefined && !times && isJoinable(events, request.json))
-      request.parts = [events.length];
     const head = await this.#source.append(request);
     return { generation: head.generation, seq: head.seq, cursor: formatCursor(head) };
   }
 
   /** Every record in order, a page at a time. Never skips or repeats; fails with `history_ended` if its history does. */
-  async *read(options: ReadOptions = {}): AsyncGenerator<ReadPage> {
-    for await (const page of this.pages(options)) yield { records: recordsOf(page), cursor: formatCursor(page.end) };
+  read(options: ReadOptions = {}): AsyncGenerator<ReadPage> {
+    return this.#read(options, (page) => ({ records: recordsOf(page), cursor: formatCursor(page.end) }));
   }
 
   /** As `read`, with the records still packed in their blocks. */
-  async *pages(options: ReadOptions = {}): AsyncGenerator<Page> {
+  pages(options: ReadOptions = {}): AsyncGenerator<Page> {
+    return this.#read(options, (page) => page);
+  }
+
+  async *#read<T>(options: ReadOptions, present: (page: Page) => T): AsyncGenerator<T> {
     let { address } = this;
     const { follow = false, signal } = options;
     let cursor: Cursor | undefined;
@@ -109,7 +111,7 @@ export class Session {
             address = next;
             break;
           }
-          visited.clear();
+          if (visited.size > 0) visited.clear();
           const { page } = delivery;
           if (!sameCursor(page.start, cursor)) {
             throw new AfterseqError(
@@ -118,7 +120,7 @@ export class Session {
             );
           }
           cursor = page.end;
-          if (page.blocks.length > 0) yield page;
+          if (page.blocks.length > 0) yield present(page);
         }
         if (address === from) return;
       } catch (error) {

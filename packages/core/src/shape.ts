@@ -30,6 +30,8 @@ export function parseJson(text: string, what: string): unknown {
 
 /** Text that is not JSON may pass: that is for its parser to find. */
 export function checkJsonShape(text: string, maxObjects: number): void {
+  // Each level takes a bracket at either end.
+  if (text.length <= 2 * maxDepth) return;
   let depth = 0;
   let objects = 0;
   for (let i = 0; i < text.length; i++) {

@@ -23,7 +23,7 @@ export interface Source {
   /** Reads backward: a page that ends exactly at `before`. Fails if that is not on the session's history. */
   page(request: PageRequest): Promise<Page>;
   /** Resolves with the new head once the records are synced to disk. Appends land in the order of their calls. */
-  append(request: AppendRequest): Promise<Head>;
+  append(request: AppendRequest): Promise<Cursor>;
   /** Every other query and command. */
   call<N extends CallName>(name: N, input: CallInput<N>): Promise<CallOutput<N>>;
 }
@@ -84,16 +84,8 @@ export const AppendRequest = v.object({
   ifCursor: v.optional(Cursor),
   /** One time for each event, for records that were made elsewhere. */
   times: v.optional(v.array(Time)),
-  /**
-   * For events that nothing would refuse one by one: how many of them each caller appended. A link joins such appends
-   * to one session into one, so that a stream of chunks costs the host little more than its text.
-   */
-  parts: v.optional(v.array(Count)),
 });
 export type AppendRequest = v.InferOutput<typeof AppendRequest>;
-
-/** The head after an append. With more than one of `parts`, `digests` has the digest at the end of each. */
-export type Head = Cursor & { readonly digests?: readonly number[] | undefined };
 
 /** An attachment that has nothing to give but `error`. */
 export function failedAttachment(error: unknown): Attachment {

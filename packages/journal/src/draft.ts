@@ -6,7 +6,6 @@ import {
   checksum,
   emptyRow,
   foldRow,
-  type Head,
   headOf,
   notFound,
   type StoredRow,
@@ -86,9 +85,8 @@ export class Draft {
     this.bury(id, row.generation, { kind: "moved", hostId: row.arrivingFrom, moves: (row.moves ?? 1) - 1 });
   }
 
-  /** With `claim`, only for the holder of that lease. */
-  append(append: Append, claim?: Claim): Head {
-    const { request, events } = append;
+  append(append: Append): Cursor {
+    const { request, events, claim } = append;
     const { address: id, generation, key, ifCursor } = request;
     const before = this.fenced(id, generation);
     if (claim && !holds(before, claim)) {
@@ -109,7 +107,7 @@ export class Draft {
     checkNotFrozen(before);
     if (events.length === 0) return start;
 
-    const { pieces, digests } = append.placeAfter(start);
+    const pieces = append.placeAfter(start);
     const head = pieces.at(-1)?.end ?? start;
     const change = this.#appendTo(before);
     let index = 0;
@@ -121,7 +119,7 @@ export class Draft {
       change.receipts.push(receipt);
       this.#receipts.set(receiptId(generation, key), receipt);
     }
-    return digests ? { digests, ...head } : head;
+    return head;
   }
 
   /** Adds blocks and receipts that were made on another host. Only the head of the row follows them. */

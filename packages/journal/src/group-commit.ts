@@ -1,4 +1,4 @@
-import { AfterseqError, formatBytes, limits, type Runtime } from "#core";
+import { AfterseqError, formatBytes, limits, type Runtime, type StoredRow } from "#core";
 import { Draft, receiptId } from "./draft.ts";
 import { type Change, isShared, type ReceiptKey, type SharedStore, type Store, sessionOf } from "./store.ts";
 
@@ -132,13 +132,20 @@ export class GroupCommit {
 
   async #draftFor(group: AnyWaiting[], losses: number): Promise<Draft> {
     const store = this.#store;
-    const ids = [...new Set(group.map(({ intent }) => intent.id))];
-    const keys = group.map(({ intent }) => intent.receipt).filter((receipt) => receipt !== undefined);
+    const rowsById = new Map<string, StoredRow | undefined>();
+    const keys: ReceiptKey[] = [];
+    for (const { intent } of group) {
+      rowsById.set(intent.id, undefined);
+      if (intent.receipt) keys.push(intent.receipt);
+    }
+    const ids = [...rowsById.keys()];
     const [rows, receipts] = await (isShared(store)
       ? store.basis(ids, keys, losses)
       : Promise.all([store.rows(ids), store.receipts(keys)]));
+    let index = 0;
+    for (const id of ids) rowsById.set(id, rows[index++]);
     return new Draft(
-      new Map(ids.map((id, i) => [id, rows[i]])),
+      rowsById,
       new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]])),
       this.#runtime.now(),
     );

@@ -7,7 +7,7 @@ import {
   type CallHandlers,
   type CallInput,
   type Cancel,
-  type Head,
+  type Cursor,
   hasCode,
   headOf,
   limits,
@@ -24,7 +24,6 @@ import {
   type Snapshot,
   type Source,
   type StoredRow,
-  sleep,
   snapshotOf,
   type WatchHints,
 } from "#core";
@@ -85,22 +84,13 @@ export class Journal implements Source {
     return this.#reader.page(request);
   }
 
-  append(request: AppendRequest): Promise<Head> {
+  append(request: AppendRequest): Promise<Cursor> {
     return this.#append(request, undefined);
   }
 
-  #append(request: AppendRequest, claim: Claim | undefined): Promise<Head> {
-    const { address: id, generation, json, key } = request;
+  #append(request: AppendRequest, claim: Claim | undefined): Promise<Cursor> {
     try {
-      const append = new Append(request, this.#runtime.now());
-      const { prepare } = append;
-      return this.#write({
-        id,
-        receipt: key === undefined ? undefined : { generation, key },
-        bytes: json.length,
-        prepare: prepare && (() => prepare(() => sleep(this.#runtime, 0))),
-        decide: (draft) => draft.append(append, claim),
-      });
+      return this.#write(new Append(request, this.#runtime, claim));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -142,14 +132,14 @@ export class Journal implements Source {
   async #create({ address, createdAt = this.#runtime.now(), json = "[]", ...rest }: CallInput<"create">): Promise<Row> {
     const id = parse(SessionId, address, "session id");
     const birth = { ...rest, id, createdAt, generation: this.#runtime.newId() };
-    const first = new Append({ address: id, generation: birth.generation, json }, this.#runtime.now());
+    const first = new Append({ address: id, generation: birth.generation, json }, this.#runtime);
     const decide = (draft: Draft): StoredRow => {
       const { generation } = draft.create(birth);
       draft.append(first);
       // A copy, since later appends of this commit add to that row.
       return { ...draft.fenced(id, generation) };
     };
-    if (first.prepare) await first.prepare(() => sleep(this.#runtime, 0));
+    if (first.prepare) await first.prepare();
     return this.#present(await this.#write({ id, bytes: json.length, decide }));
   }
 

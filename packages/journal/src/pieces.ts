@@ -1,19 +1,19 @@
 import {
   type Block,
+  Columns,
   type Cursor,
   checksum,
-  decodeBlock,
+  fitsBlock,
   limits,
   looseBlock,
-  type Run,
-  type SessionRecord,
+  type SessionEvent,
   sameCursor,
-  sealBlocks,
 } from "#core";
-import type { Piece } from "./store.ts";
+import type { Piece, Run } from "./store.ts";
 
 export const isRun = (piece: Piece): piece is Run => "json" in piece;
-export const countOf = ({ start, end }: Piece): number => end.seq - start.seq;
+export const countOf = ({ start, end }: Pick<Piece, "start" | "end">): number => end.seq - start.seq;
+export const eventsOf = ({ events, json }: Run): readonly SessionEvent[] => events ?? JSON.parse(json);
 
 /**
  * Compressing a few records saves little, and with a thousand busy sessions would cost more than their appends. So a
@@ -27,25 +27,13 @@ export function passesSeal({ generation, seq }: Cursor, toSeq: number): boolean 
   return Math.floor((toSeq + offset) / looseRecords) > Math.floor((seq + offset) / looseRecords);
 }
 
-/** Compresses consecutive runs. */
-export function sealRuns(runs: readonly [Run, ...Run[]]): Block[] {
-  const records: SessionRecord[] = [];
-  if (runs.some(({ events }) => events)) {
-    for (const run of runs) {
-      let { seq } = run.start;
-      if (!run.events) decodeBlock(looseBlock([run]), records);
-      for (const event of run.events ?? []) records.push({ seq: ++seq, at: run.at, event });
-    }
-  } else {
-    decodeBlock(looseBlock(runs), records);
-  }
-  return sealBlocks(runs[0].start, records, runs.at(-1)?.end);
-}
-
 type Group = Block | [Run, ...Run[]];
 
-export function blockOf(group: Group): Block {
-  return Array.isArray(group) ? looseBlock(group) : group;
+function blockOf(group: Group): Block {
+  if (!Array.isArray(group)) return group;
+  const columns = new Columns();
+  for (const run of group) for (const event of eventsOf(run)) columns.add(run.at, event);
+  return looseBlock(group[0].start, (group.at(-1) ?? group[0]).end, columns);
 }
 
 export function blocksOf(pieces: readonly Piece[]): Block[] {
@@ -62,7 +50,7 @@ export function* grouped(pieces: readonly Piece[], from: number, to: number): Ge
     chars += isRun(piece) ? piece.json.length : 0;
     // After a lost commit, neighbours are not consecutive.
     const follows = runs && sameCursor((runs.at(-1) ?? runs[0]).end, piece.start);
-    if (runs && follows && isRun(piece) && records <= limits.blockRecords && chars <= limits.blockRawBytes) {
+    if (runs && follows && isRun(piece) && fitsBlock(records, chars)) {
       runs.push(piece);
       continue;
     }

@@ -1,4 +1,25 @@
-import type { AfterseqError, Block, Damage, Listeners, Receipt, Run, SharedSettings, StoredRow, Verdict } from "#core";
+import type {
+  AfterseqError,
+  Block,
+  Cursor,
+  Damage,
+  Listeners,
+  Receipt,
+  SessionEvent,
+  SharedSettings,
+  StoredRow,
+  Verdict,
+} from "#core";
+
+/** The records of one small append, as the JSON text that it came in. */
+export interface Run {
+  readonly start: Cursor;
+  readonly end: Cursor;
+  readonly at: number;
+  readonly json: string;
+  /** The same, if it has been parsed. */
+  readonly events?: readonly SessionEvent[];
+}
 
 /** Records on their way to a store: a small append as it came, or a big one already sealed. */
 export type Piece = Run | Block;

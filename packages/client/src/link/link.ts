@@ -11,10 +11,10 @@ import {
   type Cancel,
   Channel,
   type ClientFrame,
+  type Cursor,
   creditFor,
   type Delivery,
   failedAttachment,
-  type Head,
   isLast,
   Listeners,
   limits,
@@ -35,8 +35,8 @@ import {
   type WatchHints,
   type Wire,
 } from "#core";
-import { Joiner, joinedAppends } from "./joiner.ts";
-import { type Receiver, type Reply, Requests, unexpected } from "./requests.ts";
+import { Appends } from "./appends.ts";
+import { hostError, type Receiver, type Reply, Requests, unexpected } from "./requests.ts";
 
 /** One connection to a host, for all its sessions. When it closes, everything on it fails with `unreachable`. */
 export class Link implements Source {
@@ -54,12 +54,11 @@ export class Link implements Source {
   #lastId = 0;
   #error: AfterseqError | undefined;
   readonly #requests: Requests;
-  readonly #joiner: Joiner;
+  readonly #appends: Appends;
 
   constructor(wire: Wire, token: string, runtime: Runtime) {
     this.#runtime = runtime;
     this.#requests = new Requests(this.#receivers, () => ++this.#lastId);
-    this.#joiner = new Joiner(runtime, (request, resolve, reject) => this.#sendAppend(request, resolve, reject));
     let welcome: () => void;
     this.welcomed = new Promise((resolve, reject) => {
       welcome = resolve;
@@ -73,9 +72,7 @@ export class Link implements Source {
           this.hostId = frame.hostId;
           welcome();
         } else if (frame.kind === "failed") {
-          // The host's journal or mux has closed, not anything of ours: to us it is out of reach.
-          const { code, message } = frame.error;
-          this.#receivers.get(frame.id)?.fail(new AfterseqError(code === "closed" ? "unreachable" : code, message));
+          this.#receivers.get(frame.id)?.fail(hostError(frame.error));
         } else {
           this.#receivers.get(frame.id)?.reply(frame);
         }
@@ -83,6 +80,7 @@ export class Link implements Source {
       heard: () => this.heard.emit(),
       closed: (error) => this.#end(error),
     });
+    this.#appends = new Appends(this.#channel, this.#requests, runtime);
     this.#channel.send({ kind: "hello", version: protocolVersion, token });
   }
 
@@ -95,8 +93,8 @@ export class Link implements Source {
     this.#channel.close(error);
   }
 
-  append(request: AppendRequest): Promise<Head> {
-    return this.#joiner.append(request);
+  append(request: AppendRequest): Promise<Cursor> {
+    return this.#appends.add(request);
   }
 
   page(request: PageRequest): Promise<Page> {
@@ -197,26 +195,15 @@ export class Link implements Source {
     if (this.#receivers.delete(id)) this.#channel.send({ kind: "detach", id });
   }
 
-  #sendAppend(request: AppendRequest, resolve: (head: Head) => void, reject: (error: unknown) => void): void {
-    const { generation, json, parts } = request;
-    this.#requests.add(
-      json.length,
-      (id) => {
-        this.#channel.send({ kind: "append", id, request }, json.length);
-        // Now, so that the host works on these while the caller makes more.
-        if (parts && parts.length >= joinedAppends / 2) this.#channel.flush();
-      },
-      (frame) => {
-        if (frame.kind !== "appended" || (frame.digests?.length ?? 1) !== (parts?.length ?? 1)) throw unexpected(frame);
-        resolve({ generation, seq: frame.seq, digest: frame.digest, digests: frame.digests });
-      },
-      reject,
-    );
-  }
-
   #request<T>(bytes: number, send: (id: number) => void, read: (frame: Reply) => T): Promise<T> {
-    this.#joiner.flush();
-    return new Promise((resolve, reject) => this.#requests.add(bytes, send, (frame) => resolve(read(frame)), reject));
+    this.#appends.flush();
+    return new Promise((resolve, reject) => {
+      const take = (frame: Reply): true => {
+        resolve(read(frame));
+        return true;
+      };
+      this.#requests.add({ count: 1, bytes, send, take, reject });
+    });
   }
 
   #end(cause: AfterseqError): void {

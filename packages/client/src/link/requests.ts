@@ -1,4 +1,4 @@
-import { AfterseqError, limits, type ServerFrame } from "#core";
+import { AfterseqError, type Failure, limits, type ServerFrame } from "#core";
 
 export type Reply = Exclude<ServerFrame, { kind: "welcome" | "refused" | "failed" }>;
 
@@ -11,12 +11,27 @@ export interface Receiver {
 export const unexpected = ({ kind }: Reply): AfterseqError =>
   new AfterseqError("invalid", `The host sent a stray "${kind}" frame.`);
 
-/** A link's requests that get one answer each. They wait here, in order, while the host has as many as it takes. */
+/** If the host's journal or mux has closed, that is nothing of ours: to us it is out of reach. */
+export const hostError = ({ code, message }: Failure): AfterseqError =>
+  new AfterseqError(code === "closed" ? "unreachable" : code, message);
+
+interface Request {
+  /** How many it counts as at the host. */
+  count: number;
+  bytes: number;
+  send(id: number): void;
+  /** Says whether the answer is complete. If it throws, the link is broken, and the request fails with it. */
+  take(frame: Reply): boolean;
+  reject(error: unknown): void;
+}
+
+/** A link's requests that end with their answer. They wait here, in order, while the host has as many as it takes. */
 export class Requests {
+  /** How many the host has not answered. */
+  count = 0;
   readonly #receivers: Map<number, Receiver>;
   readonly #newId: () => number;
-  readonly #held = new Set<() => void>();
-  #count = 0;
+  readonly #held = new Set<Request>();
   #bytes = 0;
   #error: AfterseqError | undefined;
 
@@ -25,10 +40,9 @@ export class Requests {
     this.#newId = newId;
   }
 
-  /** If `take` throws, the link is broken, and the request fails with it. */
-  add(bytes: number, send: (id: number) => void, take: (frame: Reply) => void, reject: (error: unknown) => void): void {
-    if (this.#held.size === 0 && this.#hasRoom) this.#start(bytes, send, take, reject);
-    else this.#held.add(() => this.#start(bytes, send, take, reject));
+  add(request: Request): void {
+    if (this.#held.size === 0 && this.#hasRoom) this.#start(request);
+    else this.#held.add(request);
   }
 
   /** Fails the held requests, and any later one. */
@@ -38,50 +52,44 @@ export class Requests {
   }
 
   get #hasRoom(): boolean {
-    return !!this.#error || (this.#count < limits.requestsPerLink / 2 && this.#bytes < limits.appendBytes / 4);
+    return !!this.#error || (this.count < limits.requestsPerLink / 2 && this.#bytes < limits.appendBytes / 4);
   }
 
-  #start(
-    bytes: number,
-    send: (id: number) => void,
-    take: (frame: Reply) => void,
-    reject: (error: unknown) => void,
-  ): void {
+  #start(request: Request): void {
     if (this.#error) {
-      reject(this.#error);
+      request.reject(this.#error);
       return;
     }
     const id = this.#newId();
     const fail = (error: unknown): void => {
-      reject(error);
-      this.#finish(id, bytes);
+      request.reject(error);
+      this.#finish(id, request);
     };
     const reply = (frame: Reply): void => {
-      take(frame);
-      this.#finish(id, bytes);
+      if (request.take(frame)) this.#finish(id, request);
     };
-    this.#count += 1;
-    this.#bytes += bytes;
+    this.count += request.count;
+    this.#bytes += request.bytes;
     this.#receivers.set(id, { reply, fail });
     try {
-      send(id);
+      request.send(id);
     } catch (error) {
       fail(error);
     }
   }
 
-  #finish(id: number, bytes: number): void {
+  #finish(id: number, { count, bytes }: Request): void {
     this.#receivers.delete(id);
-    this.#count -= 1;
+    this.count -= count;
     this.#bytes -= bytes;
     if (this.#held.size > 0) this.#release();
   }
 
   #release(): void {
-    for (const start of this.#held) {
+    for (const request of this.#held) {
       if (!this.#hasRoom) return;
-      this.#held.delete(start);
-      start();
+      this.#held.delete(request);
+      this.#start(request);
     }
   }
 }

@@ -21,7 +21,7 @@ export async function checkpointWrites(recent: Recent, settled: Settled): Promis
   }
   const tails = [...recent.tails.values()];
   for (let from = 0; from < tails.length; from += tailsAtOnce) {
-    const some = tails.slice(from, from + tailsAtOnce).map((tail) => tailWrites([...tail.freeze().after(0)], settled));
+    const some = tails.slice(from, from + tailsAtOnce).map((tail) => tailWrites(tail.blocks(), settled));
     for (const write of (await Promise.all(some)).flat()) writes.push(write);
   }
   return writes;

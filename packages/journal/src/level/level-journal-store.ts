@@ -31,7 +31,8 @@ export interface LevelTuning {
 
 const defaultTuning: LevelTuning = { checkpointBytes: 4 * 1024 * 1024 };
 const checkpointCommits = 10_000;
-/** How soon a failed store is tried again, and a removed session's text is purged. */
+const bulkyBytes = 512 * 1024;
+/** How soon a failed store is tried again, a removed session's text is purged, and a quiet store is shrunk. */
 const upkeepMs = 1000;
 
 export class LevelJournalStore implements Store {
@@ -49,6 +50,8 @@ export class LevelJournalStore implements Store {
   #cancelUpkeep: Cancel | undefined;
   #cancelSeal: Cancel | undefined;
   #closed = false;
+  /** Of commits that checkpoints have deleted, and that LevelDB's files may still hold. */
+  #spentBytes = 0;
 
   private constructor(kv: KeyValue, settled: Settled, recent: Recent, runtime: Runtime, tuning: LevelTuning) {
     this.#kv = kv;
@@ -104,7 +107,7 @@ export class LevelJournalStore implements Store {
   }
 
   async *blocksAfter(generation: string, seq: number): AsyncGenerator<Block> {
-    const tail = this.#recent.tails.get(generation)?.freeze();
+    const tail = this.#recent.tails.get(generation);
     let reached = seq;
     if (!tail || seq < tail.startSeq) {
       for await (const block of this.#settled.blocksAfter(generation, seq)) {
@@ -116,7 +119,7 @@ export class LevelJournalStore implements Store {
   }
 
   async *blocksThrough(generation: string, seq: number): AsyncGenerator<Block> {
-    const tail = this.#recent.tails.get(generation)?.freeze();
+    const tail = this.#recent.tails.get(generation);
     let wanted = seq;
     if (tail && seq > tail.startSeq) {
       yield* tail.through(seq);
@@ -159,7 +162,7 @@ export class LevelJournalStore implements Store {
       await this.#kv.write([{ type: "put", key, value }]);
       recent.logged(key, number, value.length, ids);
       for (const change of changes) recent.apply(change);
-      if (recent.tombstones.size > 0) this.#scheduleUpkeep();
+      if (recent.tombstones.size > 0 || this.#bulky) this.#scheduleUpkeep();
       if (recent.hasRipe) this.#scheduleSeal();
     });
   }
@@ -192,7 +195,7 @@ export class LevelJournalStore implements Store {
     this.#closed = true;
     this.#cancelUpkeep?.();
     // If this fails, the commit log still has everything.
-    await this.#exclusively(() => this.#checkpoint()).catch(() => {});
+    await this.#exclusively(() => (this.#bulky ? this.#shrink() : this.#checkpoint())).catch(() => {});
     await this.#background.onIdle();
     await this.#kv.close();
   }
@@ -206,11 +209,18 @@ export class LevelJournalStore implements Store {
     return this.#recent.tombstones.size > 0 || this.#settled.needsWrite;
   }
 
+  /** A commit takes many times the room that its records do in a block. */
+  get #bulky(): boolean {
+    return this.#recent.bytes + this.#spentBytes >= bulkyBytes;
+  }
+
   get #checkpointDue(): boolean {
-    const { bytes, sealedBytes, commitKeys } = this.#recent;
+    const { bytes, sealedBytes, commitKeys, tails } = this.#recent;
     const { checkpointBytes } = this.#tuning;
+    // A checkpoint costs a few writes for each session, so with many it waits for more.
+    const wantedBytes = checkpointBytes * Math.min(Math.max(1, tails.size / 128), 8);
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
-    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
+    return bytes >= wantedBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {
@@ -249,7 +259,15 @@ export class LevelJournalStore implements Store {
     await settled.write(old.lastCommit, old.rows, await checkpointWrites(old, settled));
     // The last commits can still be lost together with this write, so the next one goes on naming their sessions.
     this.#recent = new Recent(old.lastCommit, old.echoes);
+    this.#spentBytes += old.bytes;
     this.#tidy();
+  }
+
+  /** Takes the commit log off the disk. LevelDB would only do so once much more had been written. */
+  async #shrink(): Promise<void> {
+    await this.#checkpoint();
+    this.#spentBytes = 0;
+    this.#background.add(() => this.#kv.scrub([keys.commits])).catch(() => {});
   }
 
   #tidy(): void {
@@ -268,12 +286,16 @@ export class LevelJournalStore implements Store {
   }
 
   #scheduleUpkeep(): void {
-    if (this.#closed) return;
-    this.#cancelUpkeep ??= this.#runtime.after(upkeepMs, () => {
+    if (this.#closed || this.#cancelUpkeep) return;
+    const { lastCommit } = this.#recent;
+    this.#cancelUpkeep = this.#runtime.after(upkeepMs, () => {
       this.#cancelUpkeep = undefined;
       const upkeep = async (): Promise<void> => {
         await this.#prepare();
         if (this.#upkeepDue) await this.#checkpoint();
+        if (!this.#bulky) return;
+        if (this.#recent.lastCommit === lastCommit) await this.#shrink();
+        else this.#scheduleUpkeep();
       };
       // A failure is kept in `failure`, and schedules the next try.
       this.#exclusively(upkeep).catch(() => {});

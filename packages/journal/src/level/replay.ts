@@ -4,13 +4,13 @@ import {
   emptyRow,
   foldRow,
   headOf,
-  looseBlock,
   type StoredRow,
   sameCursor,
   sliceBlock,
   truncate,
 } from "#core";
 import { type KeyValue, under } from "#store";
+import { eventsOf, isRun } from "../pieces.ts";
 import type { Piece } from "../store.ts";
 import { type LoggedChange, unpackEntry } from "./commit-entry.ts";
 import { keys } from "./keys.ts";
@@ -127,6 +127,7 @@ async function withLaterBlocks(settled: Settled, row: StoredRow): Promise<Stored
 function foldPiece(row: StoredRow, piece: Piece): void {
   if (!sameCursor(piece.start, headOf(row))) row.damagedAt ??= row.lastSeq + 1;
   row.lastSeq = piece.start.seq;
-  for (const { at, event } of decodeBlock("json" in piece ? looseBlock([piece]) : piece)) foldRow(row, at, event);
+  if (isRun(piece)) for (const event of eventsOf(piece)) foldRow(row, piece.at, event);
+  else for (const { at, event } of decodeBlock(piece)) foldRow(row, at, event);
   row.digest = piece.end.digest;
 }

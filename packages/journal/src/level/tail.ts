@@ -1,83 +1,119 @@
-import { type Block, limits } from "#core";
-import { blockOf, countOf, grouped, isRun, sealRuns } from "../pieces.ts";
-import type { Piece } from "../store.ts";
+import { type Block, bodyOf, Columns, type Cursor, fitsBlock, looseBlock, placeBody, sameCursor } from "#core";
+import { countOf, eventsOf, isRun, looseRecords } from "../pieces.ts";
+import type { Piece, Run } from "../store.ts";
 
-/** One generation's records since the last checkpoint. */
-export class Tail {
-  /** Only ever added to, or replaced by another array, so that a reader can hold it across an await. */
-  #pieces: Piece[] = [];
-  /** How many of the pieces are known to be sealed. */
-  #sealedCount = 0;
-  #runRecords = 0;
-  #runChars = 0;
+/** Consecutive runs that will be one block. It only grows. */
+class Stretch {
+  readonly start: Cursor;
+  end: Cursor;
+  readonly #columns = new Columns();
+  /** The digest after each record that ends a run, and -1 after the others. */
+  readonly #digests: number[] = [];
+  #chars = 0;
 
-  add(piece: Piece): void {
-    this.#pieces.push(piece);
-    if (!isRun(piece)) return;
-    this.#runRecords += countOf(piece);
-    this.#runChars += piece.json.length;
+  constructor(start: Cursor) {
+    this.start = this.end = start;
   }
 
-  /** Whether its runs would fill a block. */
-  get ripe(): boolean {
-    return this.#runRecords >= limits.blockRecords || this.#runChars >= limits.blockRawBytes;
+  /** After a lost commit, neighbours are not consecutive. */
+  takes(run: Run): boolean {
+    return sameCursor(this.end, run.start) && fitsBlock(run.end.seq - this.start.seq, this.#chars + run.json.length);
   }
 
-  /** Compresses its runs, but for the last few, which would not fill a block. */
-  seal(): void {
-    const pieces = this.#pieces.slice(0, this.#sealedCount);
-    const groups = [...grouped(this.#pieces, this.#sealedCount, this.#pieces.length)];
-    const last = groups.at(-1);
-    const rest = Array.isArray(last) && groups.length > 1 ? last : [];
-    for (const group of groups) {
-      if (group === rest) break;
-      if (Array.isArray(group)) pieces.push(...sealRuns(group));
-      else pieces.push(group);
+  add(run: Run): void {
+    let left = countOf(run);
+    for (const event of eventsOf(run)) {
+      this.#columns.add(run.at, event);
+      this.#digests.push(--left === 0 ? run.end.digest : -1);
     }
-    this.#pieces = pieces;
-    this.#sealedCount = pieces.length;
-    this.#runRecords = this.#runChars = 0;
-    for (const run of rest) this.add(run);
+    this.#chars += run.json.length;
+    this.end = run.end;
   }
 
-  /** Its records as they are now. Later commits do not change what this gives. */
-  freeze(): FrozenTail {
-    return new FrozenTail(this.#pieces, this.#pieces.length);
+  /** From the run that holds the record after `afterSeq`, through the one that holds `throughSeq`. */
+  loose(afterSeq: number, throughSeq: number): Block {
+    let from = Math.max(0, afterSeq - this.start.seq);
+    let to = Math.min(throughSeq, this.end.seq) - this.start.seq;
+    while (this.#digests[from - 1] === -1) from--;
+    while (this.#digests[to - 1] === -1) to++;
+    return looseBlock(this.#cursorAt(from), this.#cursorAt(to), this.#columns, from);
+  }
+
+  sealed(): Block {
+    return placeBody(bodyOf(this.#columns), this.start, this.end);
+  }
+
+  #cursorAt(count: number): Cursor {
+    const { generation, seq, digest } = this.start;
+    return { generation, seq: seq + count, digest: this.#digests[count - 1] ?? digest };
   }
 }
 
-export class FrozenTail {
-  readonly #pieces: readonly Piece[];
-  readonly #length: number;
-
-  constructor(pieces: readonly Piece[], length: number) {
-    this.#pieces = pieces;
-    this.#length = length;
-  }
+/** One generation's records since the last checkpoint. What it gives can go past the row that a reader holds. */
+export class Tail {
+  /** Only ever added to, or changed for the same records, so that a reader can go through it across an await. */
+  readonly #parts: (Stretch | Block)[] = [];
+  /** How many of the parts are known to be sealed. */
+  #sealedCount = 0;
 
   /** The seq before its first record. */
   get startSeq(): number {
-    return this.#pieces[0]?.start.seq ?? 0;
+    return this.#parts[0]?.start.seq ?? 0;
+  }
+
+  /** Whether it has runs that no more can join. */
+  get ripe(): boolean {
+    return this.#sealedCount < this.#parts.length - 1;
+  }
+
+  add(piece: Piece): void {
+    if (!isRun(piece)) {
+      this.#parts.push(piece);
+      return;
+    }
+    const last = this.#parts[this.#parts.length - 1];
+    const stretch = last instanceof Stretch && last.takes(piece) ? last : new Stretch(piece.start);
+    stretch.add(piece);
+    if (stretch !== last) this.#parts.push(stretch);
+  }
+
+  /** Compresses its runs, but for the last few, which more can join. */
+  seal(): void {
+    for (; this.ripe; this.#sealedCount++) {
+      const part = this.#parts[this.#sealedCount];
+      if (part instanceof Stretch) this.#parts[this.#sealedCount] = part.sealed();
+    }
+  }
+
+  /** All of it, for a checkpoint. The last runs stay loose unless they are enough to compress well. */
+  blocks(): Block[] {
+    return this.#parts.map((part) => {
+      if (!(part instanceof Stretch)) return part;
+      return countOf(part) >= looseRecords / 2 ? part.sealed() : part.loose(0, part.end.seq);
+    });
   }
 
   /** Oldest first, from the block that holds the record after `seq`. */
   *after(seq: number): Generator<Block> {
-    for (const group of grouped(this.#pieces, this.#indexAfter(seq), this.#length)) yield blockOf(group);
+    let reached = seq;
+    for (let i = this.#parts.findLastIndex(({ end }) => end.seq <= seq) + 1; i < this.#parts.length; i++) {
+      // The last part can grow while its reader is away.
+      for (let part = this.#parts[i]; part && part.end.seq > reached; part = this.#parts[i]) {
+        const block = part instanceof Stretch ? part.loose(reached, part.end.seq) : part;
+        reached = block.end.seq;
+        yield block;
+      }
+    }
   }
 
   /** Newest first, from the block that holds `seq`. */
   *through(seq: number): Generator<Block> {
-    const groups = [...grouped(this.#pieces, 0, Math.min(this.#indexAfter(seq - 1) + 1, this.#length))];
-    for (const group of groups.reverse()) yield blockOf(group);
-  }
-
-  #indexAfter(seq: number): number {
-    let low = 0;
-    for (let high = this.#length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if ((this.#pieces[middle]?.end.seq ?? 0) > seq) high = middle;
-      else low = middle + 1;
+    for (
+      let i = this.#parts.findLastIndex(({ start }) => start.seq < seq), part = this.#parts[i];
+      part;
+      part = this.#parts[--i]
+    ) {
+      yield part instanceof Stretch ? part.loose(0, seq) : part;
     }
-    return low;
   }
 }

@@ -3,8 +3,8 @@
 // parts the fields: the seq and digest before, then for each append the seq and digest after, its time and its events.
 
 import * as v from "valibot";
-import { type Cursor, hasCode, parseBlock, type Run } from "#core";
-import type { Piece } from "../store.ts";
+import { type Cursor, hasCode, parseBlock } from "#core";
+import type { Piece, Run } from "../store.ts";
 import { packText, unpackText } from "./checked-text.ts";
 import { Bytes } from "./database.ts";
 

@@ -1,6 +1,6 @@
 import {
   AfterseqError,
-  AppendRequest,
+  AppendUnframer,
   AttachRequest,
   bytesOf,
   type Cancel,
@@ -22,6 +22,7 @@ import {
   type Source,
   type Wire,
 } from "#core";
+import { answerAppends } from "./appends.ts";
 import { Pump } from "./pump.ts";
 import { RowSender } from "./row-sender.ts";
 
@@ -53,6 +54,7 @@ export class Connection {
   readonly #events: ConnectionEvents;
   readonly #pump: Pump;
   readonly #watches = new Map<number, RowSender>();
+  readonly #unframer = new AppendUnframer();
   #source: Source | undefined;
   #ending = false;
   #cancelDeadline: Cancel;
@@ -124,11 +126,9 @@ export class Connection {
     try {
       switch (frame.kind) {
         case "append": {
-          const request = parse(AppendRequest, frame.request, "append");
-          this.#answer(id, request.json.length, async () => {
-            const { seq, digest, digests } = await source.append(request);
-            channel.send({ kind: "appended", id, seq, digest, digests: digests && [...digests] });
-          });
+          const requests = this.#unframer.requests(frame);
+          const append = (): Promise<void> => answerAppends(id, requests, source, channel, this.#runtime);
+          this.#answer(id, frame.json.length, append, requests.length);
           return;
         }
         case "page": {
@@ -174,14 +174,14 @@ export class Connection {
     }
   }
 
-  #answer(id: number, bytes: number, work: () => Promise<void>): void {
-    if (this.#requestCount >= limits.requestsPerLink || this.#requestBytes + bytes > maxRequestBytes) {
+  #answer(id: number, bytes: number, work: () => Promise<void>, count = 1): void {
+    if (this.#requestCount + count > limits.requestsPerLink || this.#requestBytes + bytes > maxRequestBytes) {
       throw new AfterseqError("busy", "Too many requests are waiting on this link.");
     }
-    this.#requestCount += 1;
+    this.#requestCount += count;
     this.#requestBytes += bytes;
     const done = (): void => {
-      this.#requestCount -= 1;
+      this.#requestCount -= count;
       this.#requestBytes -= bytes;
     };
     work().then(done, (error) => {

@@ -21,13 +21,14 @@ interface Attached {
   woken: boolean;
   /** Whether it is in line or being pulled. */
   busy: boolean;
+  pull: Job;
 }
 
 type Job = () => Promise<void>;
 
 /** Jobs that wait their turn, a few at a time. */
 interface Lane {
-  waiting: Set<Job>;
+  waiting: Job[];
   free: number;
 }
 
@@ -38,9 +39,9 @@ interface Lane {
 export class Pump {
   readonly #channel: Channel<ServerFrame>;
   readonly #attaches = new Map<number, Attached>();
-  readonly #reads: Lane = { waiting: new Set(), free: 4 };
+  readonly #reads: Lane = { waiting: [], free: 4 };
   /** A call can wait long for something else, so calls have a wider lane of their own. */
-  readonly #calls: Lane = { waiting: new Set(), free: 64 };
+  readonly #calls: Lane = { waiting: [], free: 64 };
 
   constructor(channel: Channel<ServerFrame>) {
     this.#channel = channel;
@@ -65,7 +66,16 @@ export class Pump {
       attached.woken = true;
       this.#line(attached);
     });
-    const attached = { id, request, attachment, creditBytes: limits.attachWindowBytes, woken: true, busy: false };
+    const pull = (): Promise<void> => this.#pull(attached);
+    const attached: Attached = {
+      id,
+      request,
+      attachment,
+      creditBytes: limits.attachWindowBytes,
+      woken: true,
+      busy: false,
+      pull,
+    };
     this.#attaches.set(id, attached);
     this.#line(attached);
   }
@@ -89,33 +99,31 @@ export class Pump {
 
   close(): void {
     for (const id of this.#attaches.keys()) this.detach(id);
-    this.#reads.waiting.clear();
-    this.#calls.waiting.clear();
+    this.#reads.waiting = [];
+    this.#calls.waiting = [];
   }
 
   #inTurn(lane: Lane, job: Job): Promise<void> {
     return new Promise((resolve, reject) => {
-      lane.waiting.add(() => job().then(resolve, reject));
+      lane.waiting.push(() => job().then(resolve, reject));
       this.#runLane(lane);
     });
   }
 
   #runLane(lane: Lane): void {
-    for (const job of lane.waiting) {
-      if (lane.free === 0 || this.#channel.congested) return;
-      lane.waiting.delete(job);
-      lane.free -= 1;
-      void job().then(() => {
-        lane.free += 1;
-        this.#runLane(lane);
-      });
-    }
+    while (lane.free > 0 && lane.waiting.length > 0 && !this.#channel.congested) void this.#work(lane);
+  }
+
+  async #work(lane: Lane): Promise<void> {
+    lane.free -= 1;
+    while (lane.waiting.length > 0 && !this.#channel.congested) await lane.waiting.shift()?.();
+    lane.free += 1;
   }
 
   #line(attached: Attached): void {
     if (attached.busy || !attached.woken || attached.creditBytes <= 0) return;
     attached.busy = true;
-    this.#reads.waiting.add(() => this.#pull(attached));
+    this.#reads.waiting.push(attached.pull);
     this.#runLane(this.#reads);
   }
 

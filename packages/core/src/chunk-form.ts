@@ -1,0 +1,114 @@
+// Nearly every record of a live chat is a chunk: an event that differs from the one before it only in a few words of
+// `update.content.text`. A block keeps what such events share once, as their form.
+
+import { isObject } from "./digest.ts";
+import { isEvent, type SessionEvent } from "./event.ts";
+
+interface Chunk extends SessionEvent {
+  update: { content: { text: string } };
+}
+
+const textPath = ["update", "content", "text"];
+/** Reading copies a form for each of its chunks, so a small block must not be able to stand for much. */
+const maxFormChars = 1024;
+const end = Symbol("end");
+
+export function isChunk(event: SessionEvent): event is Chunk {
+  const { update } = event;
+  return isObject(update) && isObject(update.content) && typeof update.content.text === "string";
+}
+
+/** How many forms a chunk is tried against: enough for a message and a thought, of an agent and of a subagent. */
+export const recentForms = 4;
+/** The latest that were made. Sessions share them, which spares memory and the processor's cache. */
+const made: ChunkForm[] = [];
+
+/** All of a chunk but its text. */
+export class ChunkForm {
+  readonly #chunk: Chunk;
+  /** Its keys and values in order, with `end` after each object. */
+  readonly #fields: unknown[];
+  #json: string | undefined;
+
+  private constructor(chunk: Chunk, fields: unknown[]) {
+    this.#chunk = chunk;
+    this.#fields = fields;
+  }
+
+  /** Undefined if the rest is big, or holds an object, which the chunks made from it would share. */
+  static of(event: unknown): ChunkForm | undefined {
+    if (!isEvent(event) || !isChunk(event)) return undefined;
+    const known = made.find((form) => form.fits(event));
+    if (known) return known;
+    const fields: unknown[] = [];
+    if (flatten(event, 0, fields) > maxFormChars) return undefined;
+    const form = new ChunkForm(withText(event, ""), fields);
+    if (made.unshift(form) > 2 * recentForms) made.pop();
+    return form;
+  }
+
+  /** The reverse of `json`. */
+  static parse(json: unknown): ChunkForm | undefined {
+    // An escape takes six characters.
+    if (typeof json !== "string" || json.length > 6 * maxFormChars) return undefined;
+    return made.find((form) => form.json === json) ?? ChunkForm.of(JSON.parse(json));
+  }
+
+  /** As a chunk with no text. */
+  get json(): string {
+    this.#json ??= JSON.stringify(this.#chunk);
+    return this.#json;
+  }
+
+  /** Whether `with` would give this chunk back exactly, in the order of its keys too. */
+  fits(chunk: Chunk): boolean {
+    return match(chunk, 0, this.#fields, 0) > 0;
+  }
+
+  with(text: string): SessionEvent {
+    return withText(this.#chunk, text);
+  }
+}
+
+function withText(like: Chunk, text: string): Chunk {
+  const chunk = { ...like };
+  chunk.update = { ...chunk.update };
+  chunk.update.content = { ...chunk.update.content };
+  chunk.update.content.text = text;
+  return chunk;
+}
+
+/** Gives about how many characters the fields take. */
+function flatten(node: Record<string, unknown>, depth: number, fields: unknown[]): number {
+  let chars = 0;
+  for (const key in node) {
+    const value = node[key];
+    fields.push(key);
+    chars += key.length + 8;
+    if (key === textPath[depth]) {
+      if (isObject(value)) chars += flatten(value, depth + 1, fields);
+    } else {
+      if ((typeof value === "object" && value !== null) || chars > maxFormChars) return Number.POSITIVE_INFINITY;
+      fields.push(value);
+      if (typeof value === "string") chars += value.length;
+    }
+  }
+  fields.push(end);
+  return chars;
+}
+
+/** Gives the index after the node's fields, or -1 if they are others. */
+function match(node: Record<string, unknown>, depth: number, fields: readonly unknown[], from: number): number {
+  let at = from;
+  for (const key in node) {
+    const value = node[key];
+    if (fields[at++] !== key) return -1;
+    if (key !== textPath[depth]) {
+      if (fields[at++] !== value) return -1;
+    } else if (isObject(value)) {
+      at = match(value, depth + 1, fields, at);
+      if (at < 0) return -1;
+    }
+  }
+  return fields[at] === end ? at + 1 : -1;
+}

@@ -67,6 +67,13 @@ describe("a turn", () => {
     expect([await repliesOf(session), (await report()).mode]).toEqual([["answer: reject"], "default"]);
   });
 
+  test("an agent that lists its modes as an option is also made to ask, and one that cannot runs only by choice", async () => {
+    expect((await (await start(["--auto", "--mode-option"])).report()).mode).toBe("default");
+    const flags = ["--auto", "--never-asks"];
+    expect((await (await start(flags)).run("hi")).error).toContain("--mode and one of: auto");
+    expect((await (await start(flags, { agent: { mode: "auto" } })).report()).mode).toBe("auto");
+  });
+
   test("a form is asked a field at a time, and an unknown request with options can be answered", async () => {
     const { session, runner } = await start();
     const properties = {
@@ -117,15 +124,17 @@ describe("a turn", () => {
     await expect.poll(() => isRunning(pid)).toBe(false);
   });
 
-  test("images reach an agent that takes them, and the chat says so when one does not", async () => {
+  test("an agent is sent only the attachments that it takes, and the chat says what was left out", async () => {
     const prompt = [
       { type: "text", text: "report" },
       { type: "image", mimeType: "image/png", data: "AAAA" },
     ];
     expect(JSON.parse((await (await start()).run(prompt)).reply).prompts).toEqual([prompt]);
     const { run, session } = await start(["--no-images"]);
-    expect(JSON.parse((await run(prompt)).reply).prompts[0].map(({ type }) => type)).toEqual(["text", "text"]);
-    expect(await eventsOf(session, "notice")).toMatchObject([{ text: expect.stringContaining("no images") }]);
+    const file = { type: "resource", resource: { uri: "file:///a.txt", text: "words" } };
+    const [sent] = JSON.parse((await run([...prompt, { type: "audio", data: "AAAA" }, file])).reply).prompts;
+    expect([sent.map(({ type }) => type), sent[3].text]).toEqual([Array(4).fill("text"), "file:///a.txt:\nwords"]);
+    expect((await eventsOf(session, "notice")).map(({ text }) => text).join()).toMatch(/no images.*no audio/);
   });
 
   test("a tool that reports all its output 2,000 times costs a small multiple of that output", async () => {

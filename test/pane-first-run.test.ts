@@ -86,7 +86,6 @@ describe.skipIf(!chromiumPath)("a new pane", () => {
 
     await page.getByRole("link", { name: "Name a prime" }).click();
     await press(page, "Go on with an agent");
-    await page.getByRole("option", { name: "opencode" }).waitFor({ state: "attached" });
     await press(page, "Fork");
     await press(page, "Open it");
     await send(page, "another");

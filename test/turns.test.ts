@@ -1,11 +1,20 @@
 import { describe, expect, test } from "vitest";
 import { runAgents } from "#agents";
 import { openMux } from "#client";
-import { AfterseqError, agentLimits, answering, formatCursor, parseCursor, systemRuntime, wrapSource } from "#core";
+import {
+  AfterseqError,
+  agentLimits,
+  answering,
+  formatCursor,
+  parseCursor,
+  systemRuntime,
+  Transcript,
+  wrapSource,
+} from "#core";
 import { openJournal } from "#journal";
 import { serve } from "#server";
 import { permissionOptions, scriptedCallback } from "./support/callback-agent.ts";
-import { closing, scratch } from "./support/scratch.ts";
+import { closing, readAll, scratch } from "./support/scratch.ts";
 import { ended, eventsOf, repliesOf, requested } from "./support/turns.ts";
 
 /** Retries and grace periods pass in a hundredth of the time. */
@@ -221,6 +230,36 @@ describe("requests", () => {
     }
     await ended(session);
     expect(await repliesOf(session)).toEqual([Array.from({ length: 40 }, (_, i) => i).join()]);
+  });
+});
+
+describe("tool calls", () => {
+  const toolsOf = async (session) => new Transcript(await readAll(session)).items.filter(({ kind }) => kind === "tool");
+
+  test("a tool that reports in turns and between them shows what it last reported", async () => {
+    const report = (output, letter, more = "") =>
+      output.update({ sessionUpdate: "tool_call_update", toolCallId: "t", rawOutput: letter.repeat(100) + more });
+    let between;
+    const open = (output) => {
+      between = output;
+      return { prompt: (turn) => report(turn, "b") };
+    };
+    const { session, runner } = await start();
+    runner.addAgent("bot", { open });
+    for (const count of [1, 2]) {
+      await session.send("go");
+      await ended(session, count);
+      await report(between, "a", `${count}`);
+    }
+    await expect.poll(() => toolsOf(session)).toMatchObject([{ rawOutput: `${"a".repeat(100)}2` }]);
+  });
+
+  test("a call that was cut short is not taken up by a later turn's call of the same id", async () => {
+    const agent = (turn) => turn.update({ sessionUpdate: "tool_call", toolCallId: "1", title: turn.content[0].text });
+    const { session } = await start({ agent });
+    for (const text of ["one", "two"]) await session.send(text);
+    await ended(session, 2);
+    expect(await toolsOf(session)).toMatchObject([{ title: "one" }, { title: "two" }]);
   });
 });
 

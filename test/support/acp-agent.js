@@ -1,6 +1,7 @@
 // An ACP agent that does what the prompt says, one step after each semicolon. See `steps`; anything else is said back
 // as `echo: TEXT`. Flags: --resume and --load offer those ways to take a session up again, with its memory in the
-// working folder; --new-id changes its id at each; --no-images; --auto starts in a mode that approves for the user;
+// working folder; --new-id changes its id at each; --no-images; --auto starts in a mode that approves for the user,
+// which --mode-option lists as a configuration option, and --never-asks as its only one;
 // --signed-out, --hang, --garbage and --die fail at the start.
 
 import { spawn } from "node:child_process";
@@ -135,8 +136,17 @@ function opened() {
   const configOptions = [
     { id: "model", category: "model", type: "select", name: "Model", currentValue: "acme/m1", options: [] },
   ];
-  const availableModes = ["auto", "default", "plan"].map((id) => ({ id, name: id }));
-  return { sessionId, configOptions, modes: { currentModeId: mode, availableModes } };
+  const ids = has("never-asks") ? ["auto"] : ["auto", "default", "plan"];
+  if (!has("mode-option")) {
+    return {
+      sessionId,
+      configOptions,
+      modes: { currentModeId: mode, availableModes: ids.map((id) => ({ id, name: id })) },
+    };
+  }
+  const options = [{ group: "all", name: "All", options: ids.map((value) => ({ value, name: value })) }];
+  configOptions.push({ id: "approvals", category: "mode", type: "select", name: "Mode", currentValue: mode, options });
+  return { sessionId, configOptions };
 }
 
 function recall(params) {
@@ -175,6 +185,10 @@ const methods = {
   "session/set_mode"({ modeId }) {
     mode = modeId;
     return {};
+  },
+  "session/set_config_option"({ configId, value }) {
+    if (configId === "approvals") mode = value;
+    return opened();
   },
   async "session/prompt"({ prompt }) {
     const text = prompt.findLast(({ type }) => type === "text")?.text ?? "";

@@ -34,15 +34,8 @@ export function acpAgent(options: AcpAgentOptions): Agent {
           // Checked again: the session may have moved here, or its folder have become a link.
           const cwd = await folder(turn.row.cwd ?? undefined);
           if (turn.signal.aborted) return "cancelled";
-          session = new AcpSession(
-            new AgentProcess(command, cwd, { ...(typeof env === "function" ? env() : env), PWD: cwd }),
-            output,
-            {
-              cwd,
-              mode,
-              startMs,
-            },
-          );
+          const running = new AgentProcess(command, cwd, { ...(typeof env === "function" ? env() : env), PWD: cwd });
+          session = new AcpSession(running, output, { cwd, mode, startMs });
         }
         return session.prompt(turn);
       },

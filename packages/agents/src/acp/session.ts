@@ -1,8 +1,9 @@
-import type { ClientConnection, InitializeResponse } from "@agentclientprotocol/sdk";
+import type { ClientConnection, InitializeResponse, PromptCapabilities } from "@agentclientprotocol/sdk";
 import * as v from "valibot";
 import { agentLimits, type ContentBlock, isObject, parse, systemRuntime, textOf, version, within } from "#core";
 import type { Output, Turn, Update } from "../runner/agent.ts";
 import { connect, failureOf } from "./connection.ts";
+import { modeRequest } from "./modes.ts";
 import type { AgentProcess } from "./process.ts";
 import { respond } from "./requests.ts";
 import { Meter } from "./usage.ts";
@@ -17,11 +18,13 @@ const protocolVersion = 1;
 const startSteps = 60;
 /** The ids that a row lists, which has little room. */
 const maxListedIds = 16;
-const approvingModes = /^(auto|acceptEdits|bypassPermissions|agent|agent-full-access|autoEdit|yolo)$/;
 const Opened = v.looseObject({ sessionId: v.pipe(v.string(), v.nonEmpty(), v.maxLength(200)) });
-const Modes = v.object({
-  modes: v.object({ currentModeId: v.string(), availableModes: v.array(v.object({ id: v.string() })) }),
-});
+/** The kinds of block that an agent takes only if it says so. */
+const optionalBlocks = new Map<string, { capability: keyof PromptCapabilities; name: string }>([
+  ["image", { capability: "image", name: "images" }],
+  ["audio", { capability: "audio", name: "audio" }],
+  ["resource", { capability: "embeddedContext", name: "attached files" }],
+]);
 
 /** One process of an agent, with the one session that it has for us. After any failure it is of no more use. */
 export class AcpSession {
@@ -32,7 +35,7 @@ export class AcpSession {
   readonly #meter = new Meter();
   readonly #toolTitles = new Map<string, string>();
   #id: string | undefined;
-  #takesImages = false;
+  #takes: PromptCapabilities = {};
   #alive = true;
   /** From asking for an old session until the first prompt, what the agent says is history that the journal has. */
   #replaying = false;
@@ -142,7 +145,7 @@ export class AcpSession {
       throw new Error(`speaks version ${hello?.protocolVersion} of ACP, and afterseq speaks ${protocolVersion}`);
     }
     const { loadSession, sessionCapabilities, promptCapabilities } = hello.agentCapabilities ?? {};
-    this.#takesImages = promptCapabilities?.image === true;
+    this.#takes = promptCapabilities ?? {};
     const place = { cwd: this.#options.cwd, mcpServers: [] };
     const ways =
       oldId === undefined ? [] : [sessionCapabilities?.resume && "session/resume", loadSession && "session/load"];
@@ -160,19 +163,24 @@ export class AcpSession {
     response ??= await agent.request("session/new", place);
     const { sessionId } = parse(Opened, response, "session from the agent");
     this.#meter.observe(response);
-    const modeId = this.#options.mode ?? askingMode(response);
-    if (modeId !== undefined) await agent.request("session/set_mode", { sessionId, modeId });
+    const [method, params] = modeRequest(response, this.#options.mode) ?? [];
+    if (method) await agent.request(method, { sessionId, ...params });
     return { id: sessionId, resumed };
   }
 
   #promptOf(turn: Turn): ContentBlock[] {
-    const refused = (block: ContentBlock): boolean => block.type === "image" && !this.#takesImages;
-    if (turn.content.some(refused)) {
-      void turn.write({ type: "notice", level: "warning", text: "This agent takes no images, so it was sent none." });
+    const refused = new Set<string>();
+    const blocks = turn.content.map((block) => {
+      const optional = optionalBlocks.get(block.type);
+      if (!optional || this.#takes[optional.capability] === true) return block;
+      const { uri, text } = isObject(block.resource) ? block.resource : block;
+      if (typeof text === "string") return { type: "text", text: `${uri ?? "An attachment"}:\n${text}` };
+      refused.add(optional.name);
+      return { type: "text", text: `[An attachment (${block.type}) was left out.]` };
+    });
+    for (const name of refused) {
+      void turn.write({ type: "notice", level: "warning", text: `This agent takes no ${name}, so it was sent none.` });
     }
-    const blocks = turn.content.map((block) =>
-      refused(block) ? { type: "text", text: "[An image was left out.]" } : block,
-    );
     const briefing = this.#briefing ? [{ type: "text", text: `${this.#briefing}\n\nThe user's new message:\n` }] : [];
     this.#briefing = "";
     return [...briefing, ...blocks];
@@ -208,10 +216,4 @@ export class AcpSession {
     if (this.#id === undefined || agentCost === (turn.row.metadata.agentCost ?? "0")) return;
     void turn.write({ type: "session.updated", metadata: { agentCost } });
   }
-}
-
-/** Claude Code and Codex start in modes in which a model approves for the user. Each has one that asks. */
-function askingMode(session: unknown): string | undefined {
-  if (!v.is(Modes, session) || !approvingModes.test(session.modes.currentModeId)) return undefined;
-  return session.modes.availableModes.find(({ id }) => id === "default" || id === "read-only")?.id;
 }

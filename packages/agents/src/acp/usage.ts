@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { type ChatEvent, Count, noTokens } from "#core";
+import { configOption } from "./config-option.ts";
 
 const count = v.fallback(Count, 0);
 const Response = v.object({
@@ -13,9 +14,6 @@ const Response = v.object({
   }),
 });
 const Costed = v.object({ cost: v.object({ amount: v.pipe(v.number(), v.minValue(0)), currency: v.literal("USD") }) });
-const Configured = v.object({
-  configOptions: v.array(v.looseObject({ id: v.string(), category: v.nullish(v.string()) })),
-});
 const Modelled = v.object({ models: v.object({ currentModelId: v.string() }) });
 const ClaudeModelled = v.object({ _meta: v.object({ "_claude/model": v.string() }) });
 
@@ -31,8 +29,7 @@ export class Meter {
     if (v.is(Costed, said)) this.#cost = said.cost.amount;
     if (v.is(Modelled, said)) this.#model = said.models.currentModelId;
     if (v.is(ClaudeModelled, said)) this.#model = said._meta["_claude/model"];
-    if (!v.is(Configured, said)) return;
-    const model = said.configOptions.find(({ id, category }) => (category ?? id) === "model")?.currentValue;
+    const model = configOption(said, "model")?.currentValue;
     if (typeof model === "string") this.#model = model;
   }
 

@@ -1,5 +1,4 @@
 import {
-  AfterseqError,
   agentLimits,
   asChatEvent,
   type ChatEvent,
@@ -13,8 +12,6 @@ import {
   parse,
   type Row,
   type Runtime,
-  type SessionEvent,
-  ToolOutputs,
   truncate,
 } from "#core";
 import type { AgentCallback, Answer, Output, Request, Turn } from "./agent.ts";
@@ -25,18 +22,6 @@ import type { Writer } from "./writer.ts";
 
 type Ending = Pick<ChatEvent<"prompt.completed">, "reason" | "error">;
 const errorChars = 8000;
-
-/** Output that goes to `write`, with what tools repeat taken out. */
-export function outputTo(write: (event: SessionEvent) => Promise<void>): Output {
-  const tools = new ToolOutputs();
-  return {
-    write(event) {
-      if (isTurnEvent(event)) throw new AfterseqError("forbidden", `An agent may not write "${event.type}" itself.`);
-      return write(event);
-    },
-    update: (update) => write({ type: "agent.update", ...tools.shorten(update) }),
-  };
-}
 
 export function unanswered(requestId: string): ChatEvent<"request.closed"> {
   return { type: "request.closed", requestId, outcome: "cancelled" };
@@ -67,7 +52,10 @@ export class RunningTurn {
     this.#writer = writer;
     this.#runtime = runtime;
     this.#seen = headOf(row);
-    const output = outputTo((event) => (this.#ending ? Promise.resolve() : writer.write(event)));
+    const output: Output = {
+      write: (event) => (this.#ending ? Promise.resolve() : writer.output.write(event)),
+      update: (update) => (this.#ending ? Promise.resolve() : writer.output.update(update)),
+    };
     this.#turn = {
       ...prompt,
       ...output,

@@ -3,7 +3,7 @@ import type { Agent, Conversation, Turn } from "./agent.ts";
 import { Ledger, type Prompt } from "./ledger.ts";
 import type { Lease } from "./ownership.ts";
 import type { Slot, Slots } from "./slots.ts";
-import { interruption, outputTo, RunningTurn, unanswered } from "./turn.ts";
+import { interruption, RunningTurn, unanswered } from "./turn.ts";
 import { Writer } from "./writer.ts";
 
 export interface WorkerContext {
@@ -133,7 +133,7 @@ export class Worker {
     const agent = this.#context.agent(turn.row);
     if (this.#held && this.#held.agent !== agent) await this.#closeConversation();
     if (turn.signal.aborted) throw new AfterseqError("closed", "The turn was stopped.");
-    this.#held ??= { agent, conversation: agent.open(outputTo((event) => this.#writer.write(event))) };
+    this.#held ??= { agent, conversation: agent.open(this.#writer.output) };
     return this.#held.conversation.prompt(turn);
   }
 

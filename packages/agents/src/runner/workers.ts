@@ -115,11 +115,7 @@ export class Workers {
   async take(row: Row): Promise<Worker | undefined> {
     const { address } = row;
     const { ownership } = this.#options;
-    let worker = this.#loaded.get(address);
-    if (worker && (worker.broken || worker.ledger.generation !== row.generation)) {
-      await this.#unload(address);
-      worker = undefined;
-    }
+    let worker = await this.#usable(row);
     if (!worker) {
       if (ownership && !this.agents.has(row.agent ?? "")) return undefined;
       const lease = ownership ? await ownership.acquire(row) : soleLease(this.#source);
@@ -163,15 +159,20 @@ export class Workers {
       await new Ledger(this.#source, address, row.generation).settle();
       row = await this.#source.call("row", { address });
     }
-    const loaded = this.#loaded.get(address);
-    if (loaded && (loaded.broken || loaded.ledger.generation !== row.generation)) await this.#unload(address);
-    if (!this.#loaded.has(address) && !hasWork(row)) return;
+    if (!(await this.#usable(row)) && !hasWork(row)) return;
     const worker = await this.take(row);
     // Its holder may die, and then no row changes to say so.
     if (!worker) return this.#retry(address);
     if (unsure || this.#options.ownership) await worker.turn?.catchUp();
     if (worker.idle) this.#rest(address);
     else this.#stir(address);
+  }
+
+  /** The loaded worker, unless it can write no more or is of another generation, in which case it is unloaded. */
+  async #usable({ address, generation }: Row): Promise<Worker | undefined> {
+    const worker = this.#loaded.get(address);
+    if (worker && (worker.broken || worker.ledger.generation !== generation)) await this.#unload(address);
+    return this.#loaded.get(address);
   }
 
   #retry(address: string): void {

@@ -10,7 +10,10 @@ import {
   type Runtime,
   type SessionEvent,
   sleep,
+  ToolOutputs,
 } from "#core";
+import type { Output } from "./agent.ts";
+import { isTurnEvent } from "./guard.ts";
 import { isFinal, type Ledger, type Once } from "./ledger.ts";
 
 export const retryMs = 1000;
@@ -30,6 +33,16 @@ interface Batch {
  * journal fails it keeps trying, and holds the agent back.
  */
 export class Writer {
+  /** What an agent writes through, in turns and between them. It takes out what tools repeat. */
+  readonly output: Output = {
+    write: (event) => {
+      if (isTurnEvent(event)) throw new AfterseqError("forbidden", `An agent may not write "${event.type}" itself.`);
+      return this.write(event);
+    },
+    update: (update) => this.write({ type: "agent.update", ...this.#tools.shorten(update) }),
+  };
+  /** One for the session, since a reader restores each update from the one before it, whichever turn that was in. */
+  readonly #tools = new ToolOutputs();
   readonly #ledger: Ledger;
   readonly #runtime: Runtime;
   readonly #failed: () => void;

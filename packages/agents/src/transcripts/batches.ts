@@ -118,11 +118,13 @@ export class Overtaken extends AfterseqError {
   }
 }
 
-/** A session's records up to the head that `row` gives, a page at a time. */
+/** A session's records up to the head that `row` gives, a block at a time: a whole page of them would outlive the young heap. */
 export async function* recordsThrough(host: Host, row: Row): AsyncGenerator<SessionRecord[]> {
   if (row.lastSeq === 0) return;
-  for await (const { records } of host.handle(row).read()) {
-    yield records.filter(({ seq }) => seq <= row.lastSeq);
-    if ((records.at(-1)?.seq ?? 0) >= row.lastSeq) return;
+  for await (const { blocks } of host.handle(row).pages()) {
+    for (const block of blocks) {
+      yield recordsOf({ blocks: [block] }).filter(({ seq }) => seq <= row.lastSeq);
+      if (block.end.seq >= row.lastSeq) return;
+    }
   }
 }

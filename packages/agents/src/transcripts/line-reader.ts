@@ -4,8 +4,8 @@ import { type Line, parseLine } from "./line.ts";
 import { LongLine, maxLineBytes } from "./long-line.ts";
 
 const lineFeed = 0x0a;
-const firstReadBytes = 32 * 1024;
-const readBytes = 256 * 1024;
+/** Small, so that its lines die young, and so that a batch on its way to the daemon never waits long for the event loop. */
+const readBytes = 64 * 1024;
 const witnessBytes = 4096;
 
 /** Reads JSON Lines in bounded memory, and can be taken up again when the file has grown. */
@@ -76,8 +76,8 @@ export class LineReader {
 
   #makeRoom(): void {
     const { length } = this.#buffer;
-    if (length >= readBytes && this.#held < length) return;
-    const larger = Buffer.allocUnsafe(Math.min(maxLineBytes, Math.max(firstReadBytes, length * 8)));
+    if (this.#held < length) return;
+    const larger = Buffer.allocUnsafe(Math.min(maxLineBytes, Math.max(readBytes, length * 8)));
     this.#buffer.copy(larger, 0, 0, this.#held);
     this.#buffer = larger;
   }

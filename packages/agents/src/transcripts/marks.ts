@@ -1,4 +1,5 @@
-const shardCount = 256;
+/** The low bits choose one of 256 shards. */
+const shardMask = 255;
 const firstSlots = 8;
 
 /**
@@ -13,14 +14,14 @@ export class Marks {
   }
 
   has(mark: number): boolean {
-    const slots = this.#shards[mark % shardCount]?.slots;
+    const slots = this.#shards[mark & shardMask]?.slots;
     return slots !== undefined && slots[slotOf(slots, mark)] !== 0;
   }
 
   /** Says whether it was new. */
   add(mark: number): boolean {
-    const shard = this.#shards[mark % shardCount] ?? { slots: new Float64Array(firstSlots), count: 0 };
-    this.#shards[mark % shardCount] = shard;
+    const shard = this.#shards[mark & shardMask] ?? { slots: new Float64Array(firstSlots), count: 0 };
+    this.#shards[mark & shardMask] = shard;
     const slot = slotOf(shard.slots, mark);
     if (shard.slots[slot] !== 0) return false;
     shard.slots[slot] = mark + 1;

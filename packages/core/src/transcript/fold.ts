@@ -42,6 +42,7 @@ export class Transcript {
   /** The message that further chunks go to, for the agent and for each subagent. */
   readonly #streams = new Map<string | undefined, { index: number; messageId: unknown }>();
   #turnTokens = noTokens;
+  #turnSeq = 0;
 
   constructor(records: Iterable<SessionRecord> = []) {
     for (const record of records) this.add(record);
@@ -81,6 +82,7 @@ export class Transcript {
       case "prompt.submitted":
         this.#unqueue(event.promptId);
         this.#places.delete(planKey(undefined));
+        this.#turnSeq = place.seq;
         this.#turnTokens = noTokens;
         this.#push(promptItem(event, place));
         break;
@@ -172,10 +174,12 @@ export class Transcript {
   #addToolUpdate(toolCallId: string, event: ChatEvent<"agent.update">, place: Place): void {
     const key = `tool ${toolCallId}`;
     const update = this.#toolOutputs.restore(event);
-    // Some agents number their calls anew in each turn, so a finished call is not taken up again by a new one.
+    // Some agents number their calls anew in each turn, so a new one takes up no call that is finished or was cut short.
     const found = this.#get(key);
     const restarts =
-      found?.kind === "tool" && update.sessionUpdate === "tool_call" && /^(completed|failed)$/.test(found.status);
+      found?.kind === "tool" &&
+      update.sessionUpdate === "tool_call" &&
+      (found.seq < this.#turnSeq || /^(completed|failed)$/.test(found.status));
     if (restarts) this.#places.delete(key);
     const old: Partial<ToolItem> = found?.kind === "tool" && !restarts ? found : {};
     const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);

@@ -38,7 +38,7 @@ export function Fork({ row, seq, onClose }: ForkProps): ReactNode {
   }
   const title = row.agent === null ? "Go on with an agent" : "Fork this chat";
   return (
-    <FormDialog title={title} verb="Fork" onClose={onClose} onSubmit={submit}>
+    <FormDialog title={title} verb="Fork" disabled={!placement.hasAgent} onClose={onClose} onSubmit={submit}>
       <p className="hint">
         A new chat starts with this one's history{seq !== undefined && ", up to that turn"}. This one stays as it is.
       </p>

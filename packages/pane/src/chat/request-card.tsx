@@ -20,7 +20,7 @@ export function RequestCard({ request, row, chat }: RequestCardProps): ReactNode
   const { mux, daemon } = usePane();
   const mayAnswer = allows(useValue(daemon.facts), "prompt");
   const action = useAction();
-  const isQuestion = request.kind === "question";
+  const isQuestion = request.kind === "question" || (request.kind !== "permission" && request.options.length === 0);
   const offline = chat.freshness === "stale";
   const answer = (given: { optionId: string } | { text: string }): Promise<void> =>
     action.run(() => mux.handle(row).answer(request.requestId, { ...given, cursor: chat.cursor ?? row.cursor }));

@@ -37,7 +37,7 @@ function drawToken(token: MarkedToken): ReactNode {
     case "br":
       return createElement(token.type);
     case "list":
-      return token.ordered ? <ol start={token.start || 1}>{draw(token.items)}</ol> : <ul>{draw(token.items)}</ul>;
+      return token.ordered ? <ol start={Number(token.start)}>{draw(token.items)}</ol> : <ul>{draw(token.items)}</ul>;
     case "list_item":
       return <li className={token.task ? "task" : undefined}>{draw(token.tokens)}</li>;
     case "checkbox":

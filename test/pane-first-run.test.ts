@@ -111,8 +111,13 @@ describe.skipIf(!chromiumPath)("a new pane", () => {
     await page.waitForFunction(() => navigator.serviceWorker.controller?.state === "activated");
 
     upgraded = true;
-    await page.reload();
-    expect(await page.getAttribute("html", "data-build")).toBe(null);
+    // One look for an update may share the answer of an earlier one.
+    await expect
+      .poll(async () => {
+        await page.evaluate(async () => void (await (await navigator.serviceWorker.ready).update()));
+        return page.getByText("A new version is ready").count();
+      })
+      .toBe(1);
     await press(page, "Reload");
     await page.waitForSelector('html[data-build="2"] .sidebar');
     await expect.poll(() => page.evaluate(() => caches.keys())).toEqual([expect.stringMatching(/-2\w{16}$/)]);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { cpSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chromiumPath, keptOffline } from "./support/browser.ts";
@@ -120,6 +120,66 @@ describe.skipIf(!chromiumPath)("the pane, when something is out of reach", () =>
     await ended(session, 3);
     await third.locator(".waiting").first().waitFor({ state: "detached" });
     expect(await repliesOf(session)).toEqual(["echo: one", "echo: two", "echo: three"]);
+  });
+
+  test("Wake resumes a machine, and the prompt that waited for it runs", async () => {
+    const [folder, woken] = [scratch(), join(scratch(), "woken")];
+    const peer = await startPeer("asleep", folder, { wake: `touch '${woken}'` });
+    await (await peer.host.create({ id: "a", agent: "echo" })).append(notes(1));
+    const page = await openTab(await profile(), home, "asleep/a");
+    await isFresh(page, "live");
+    await peer.close();
+    await isFresh(page, "stale");
+    await send(page, "morning");
+    await shows(page, "Queued until its machine is back");
+    expect(existsSync(woken)).toBe(false);
+    await press(page, "Wake asleep");
+    await expect.poll(() => existsSync(woken)).toBe(true);
+    await shows(page, "Waking…");
+    closing(await startHost(folder, { echo: scriptedCallback }, peer));
+    await shows(page, "echo: morning");
+    await isFresh(page, "live");
+    await expect.poll(() => page.locator(".offline-note, .waiting, .problem").count()).toBe(0);
+  });
+
+  test("a chat that moves while it is open goes on at its new address, with its draft", async () => {
+    const [{ host }] = [await startPeer("from"), await startPeer("to")];
+    await (await host.create({ id: "a", agent: "echo" })).append(notes(1));
+    const page = await openTab(await profile(), home, "from/a");
+    await isFresh(page, "live");
+    for (const [address, peer] of [
+      ["from/a", "to"],
+      ["to/a", "."],
+      ["a", "from"],
+    ]) {
+      await page.getByRole("textbox").fill(`left ${address}`);
+      const moved = await (await home.connect()).call("move", { address, peer });
+      await page.waitForURL(`**/#/chat/${moved.address}`);
+      await isFresh(page, "live");
+      await shows(page, "note 1");
+      expect(await page.getByRole("textbox").inputValue()).toBe(`left ${address}`);
+    }
+    await press(page, "Send");
+    await shows(page, "echo: left a");
+  });
+
+  test("an event that is too big for the copy is fetched once its host is back", async () => {
+    const folder = scratch();
+    const peer = await startPeer("stub", folder);
+    const session = await peer.host.create({ id: "a" });
+    await session.append([{ type: "blob", text: "the big one", data: randomBytes(9_000_000).toString("base64") }]);
+    await session.append(notes(1));
+    await (await home.connect()).call("sync", { peer: "stub" });
+    await peer.close();
+    const page = await openTab(await profile(), home, "stub/a");
+    await press(page, "Fetch it");
+    await page.locator(".notice .problem").waitFor();
+    closing(await startHost(folder, {}, peer));
+    await isFresh(page, "live");
+    await press(page, "Fetch it");
+    await shows(page, "the big one");
+    await shows(page, "note 1");
+    expect(await page.locator(".notice").count()).toBe(0);
   });
 
   test("a copy that does not reach the start says so", async () => {

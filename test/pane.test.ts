@@ -121,6 +121,9 @@ describe.skipIf(!chromiumPath)("the pane", () => {
     await session.append(turns(601, 5));
     await expect.poll(() => inSight("reply 605.")).toBe(true);
     expect(await page.locator(".line").count()).toBeLessThan(50);
+    // As when a request's card or a phone's keyboard comes up.
+    await page.setViewportSize({ width: 1280, height: 450 });
+    await expect.poll(() => inSight("reply 605.")).toBe(true);
 
     // Jumps to the top, and follows the prompt that is there through every frame until older ones are above it.
     const places = await page.evaluate(async () => {

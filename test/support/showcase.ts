@@ -86,15 +86,15 @@ async function addPast(host, chats: [title: string, folder: string, minutes: num
 }
 
 /** A host with an agent, on a port of its own. */
-export async function startHost(folder: string, agents) {
+export async function startHost(folder: string, agents, { port, token } = {}) {
   const journal = await openJournal({ path: folder });
   const host = await runAgents({ source: journal, agents });
-  const server = await serve({ source: host });
+  const server = await serve({ source: host, port, token });
   let closing;
   const close = async () => {
     for (const part of [server, host, journal]) await part.close();
   };
-  return { host, link: server.link, close: () => (closing ??= close()) };
+  return { host, link: server.link, port: server.port, token: server.token, close: () => (closing ??= close()) };
 }
 
 /** Fills a running daemon, and gives it two peers: `devbox`, whose chat `retry` waits for approval, and one that is gone. */

@@ -211,18 +211,20 @@ function Notice({ item, actions, ...folding }: Folding & { item: NoticeItem; act
   return (
     <div className="notice" data-level={item.level}>
       <Icon name="alert" />
-      <Plain text={item.text} chars={2 * summaryChars} />
-      {item.stub && (
-        <button
-          type="button"
-          className="link"
-          disabled={fetching.busy}
-          onClick={() => fetching.run(() => actions.loadStub(item.seq))}
-        >
-          Fetch it
-        </button>
-      )}
-      <Problem text={fetching.error} />
+      <div>
+        <Plain text={item.text} chars={2 * summaryChars} />
+        {item.stub && (
+          <button
+            type="button"
+            className="link"
+            disabled={fetching.busy}
+            onClick={() => fetching.run(() => actions.loadStub(item.seq))}
+          >
+            {fetching.busy ? "Fetching…" : "Fetch it"}
+          </button>
+        )}
+        <Problem text={fetching.error} />
+      </div>
     </div>
   );
 }

@@ -16,7 +16,7 @@ interface ForkProps {
 /** Goes on with a chat in a new one, and then says what its agent was given. */
 export function Fork({ row, seq, onClose }: ForkProps): ReactNode {
   const { mux } = usePane();
-  const placement = usePlacement(onClose, row.agent);
+  const placement = usePlacement(onClose, row);
   const [forked, setForked] = useState<Forked>();
   async function submit(fields: Fields): Promise<"stay"> {
     const [to, agent, cwd] = [placement.prefix, fields("agent"), fields("cwd")].map((text) => text || undefined);

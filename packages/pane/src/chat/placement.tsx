@@ -1,3 +1,4 @@
+import { type Row, splitAddress } from "afterseq/client";
 import { type ReactNode, useCallback, useState } from "react";
 import { Problem } from "../controls/problem.tsx";
 import { useAnswer } from "../state/action.ts";
@@ -14,11 +15,13 @@ interface Placement {
   fields: ReactNode;
 }
 
-/** The choice of where a new chat runs: a machine, one of its agents, and a folder. */
-export function usePlacement(onLeave: () => void, preferredAgent?: string | null): Placement {
+/** The choice of where a new chat runs: a machine, one of its agents, and a folder. It starts as for `like`. */
+export function usePlacement(onLeave: () => void, like?: Row): Placement {
   const { mux, daemon } = usePane();
   const { peers } = useValue(daemon.facts);
-  const [prefix, setPrefix] = useState("");
+  const near =
+    like && peers.find(({ name, state }) => state === "connected" && name === splitAddress(like.address).peer);
+  const [prefix, setPrefix] = useState(near ? `${near.name}/` : "");
   const { value, error } = useAnswer(
     useCallback(
       async () => ({ prefix, agents: await mux.call("agent.ls", { address: `${prefix}new` }) }),
@@ -41,14 +44,16 @@ export function usePlacement(onLeave: () => void, preferredAgent?: string | null
           </select>
         </label>
       )}
-      <label>
-        Agent
-        <select key={agents?.length} name="agent" defaultValue={preferredAgent ?? undefined}>
-          {agents?.map(({ name }) => (
-            <option key={name}>{name}</option>
-          ))}
-        </select>
-      </label>
+      {agents?.length !== 0 && (
+        <label>
+          Agent
+          <select key={agents?.length} name="agent" defaultValue={like?.agent ?? undefined}>
+            {agents?.map(({ name }) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        </label>
+      )}
       <Problem text={error} />
       {agents?.length === 0 && (
         <p className="hint">

@@ -73,6 +73,19 @@ export function Timeline({ chat, reading, seq, sent, onFork }: TimelineProps): R
   );
 
   useLayoutEffect(() => list.scrollToEnd(), [list, sent]);
+  // A card, a longer draft or a phone's keyboard takes room from below, which must not take the reader off the end.
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (!element) return;
+    let height = element.clientHeight;
+    const observer = new ResizeObserver(() => {
+      const lostPx = height - element.clientHeight;
+      height = element.clientHeight;
+      if (lostPx > 0 && list.isAtEnd(endPx + lostPx)) list.scrollToEnd();
+    });
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, [list]);
 
   const drawn = list.getVirtualItems();
   const nearStart = (list.scrollOffset ?? 0) < olderPx;

@@ -16,6 +16,9 @@ export class ClientMachine {
   lossy: boolean;
   /** Whether a copy may have gone back, and its views with it. */
   setBack = false;
+  /** Sessions that a crash took off its list before they were ever saved. A mirror drops what a list lacks. */
+  readonly forgotten = new Set<string>();
+  #listedAtCrash: string[] = [];
   #audited = false;
   readonly #sim: Simulation;
   readonly #upstream: ClientMachine | undefined;
@@ -48,6 +51,7 @@ export class ClientMachine {
 
   crash(silently: boolean, downMs: number) {
     this.process.kill(silently);
+    this.#listedAtCrash = this.#listed();
     this.disk.powerCut();
     this.mux = this.source = undefined;
     this.#views = new Map();
@@ -151,7 +155,8 @@ export class ClientMachine {
       if (now !== open.seen) {
         if (now.records !== open.seen.records || now.row?.generation !== open.seen.row?.generation)
           checker.run(now.records, now.row?.generation, where);
-        if (!this.setBack && !this.#upstream?.setBack) checker.progress(address, open.seen, now, where);
+        const dropped = now.records.length === 0 && this.#upstream?.forgotten.has(open.view.address);
+        if (!this.setBack && !this.#upstream?.setBack && !dropped) checker.progress(address, open.seen, now, where);
         if (now.records[0]?.seq > open.seen.records.at(-1)?.seq + 1) world.count("view jumped");
         if (now.freshness === "live" && open.seen.freshness !== "live")
           world.count(this.#upstream ? "live over two hops" : "live", where);
@@ -263,6 +268,13 @@ export class ClientMachine {
     return message.includes("used up") || (message.includes("moved") && this.#sim.hosts.some(({ wiped }) => wiped));
   }
 
+  #listed() {
+    return this.mux
+      .rows()
+      .getSnapshot()
+      .map(({ address }) => address);
+  }
+
   #open(process: Process, upstream, peers) {
     const options = { location: this.disk.location(process), runtime: process, bounds: this.#bounds };
     return this.#upstream ? openMirror(upstream, options) : openMux({ ...options, peers });
@@ -277,6 +289,8 @@ export class ClientMachine {
       world.spawn(async () => {
         this.mux = await this.#open(process, this.#upstream && network.target(process, this.#upstream), peers);
         this.source = this.mux.source;
+        const listed = this.#listed();
+        for (const address of this.#listedAtCrash) if (!listed.includes(address)) this.forgotten.add(address);
       }),
     );
   }

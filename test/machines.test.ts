@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connect } from "#client";
 import { execPeer } from "../packages/cli/src/machines/exec.ts";
 import { bin, TestHome } from "./support/cli.ts";
-import { program } from "./support/programs.ts";
+import { lacking, program } from "./support/programs.ts";
 import { closing, notes } from "./support/scratch.ts";
 
 function script(path: string, body: string) {
@@ -95,8 +95,10 @@ describe("through a command", () => {
 });
 
 const [sshd, ssh] = [program("sshd", "/usr/sbin"), program("ssh")];
+// No login to a system account works, even by itself.
+const canLogIn = !/nologin|false/.test(userInfo().shell ?? "") || lacking("a login shell for this user");
 
-describe.runIf(sshd && ssh)("over ssh", () => {
+describe.runIf(sshd && ssh && canLogIn)("over ssh", () => {
   let near: TestHome, far: TestHome, here, server, port: number, tools: string;
   beforeAll(async () => {
     far = new TestHome({ name: "it's a home" });

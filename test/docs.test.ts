@@ -8,6 +8,9 @@ import { afterAll, expect, test } from "vitest";
 import { DocsWorld } from "./support/docs-world.ts";
 import { hasPostgres, TestPostgres } from "./support/postgres.ts";
 
+/** Pages whose scripts are the files of one app, and the test that builds and runs it. */
+const runBy = { "docs/desktop-app.md": "test/desktop-app.test.ts" };
+
 /** By how the block starts. */
 const notRun = [
   { page: "README.md", start: "npm start", because: "it runs this suite. `npm run test:package` runs its other lines" },
@@ -28,11 +31,10 @@ const textOf = (path) => readFileSync(join(root, path), "utf8");
 
 function blocksOf(page) {
   const blocks = [];
-  let heading, runBy;
+  let heading;
   marked.walkTokens(marked.lexer(textOf(page)), ({ type, lang = "", text }) => {
     if (type === "heading") heading = text;
-    if (type === "code") blocks.push({ page, heading, lang, code: text, runBy });
-    if (type !== "space") runBy = type === "html" ? /^<!-- run by (\S+) -->/.exec(text)?.[1] : undefined;
+    if (type === "code") blocks.push({ page, heading, lang, code: text });
   });
   return blocks;
 }
@@ -41,7 +43,7 @@ const blocks = pages.flatMap(blocksOf);
 const isScript = ({ lang }) => ["js", "jsx", "ts", "tsx"].includes(lang);
 const lists = (entry, { page, code }) => entry.page === page && code.startsWith(entry.start);
 const runsHere = (block) =>
-  (block.lang === "sh" || isScript(block)) && !block.runBy && !notRun.some((entry) => lists(entry, block));
+  (block.lang === "sh" || (isScript(block) && !runBy[block.page])) && !notRun.some((entry) => lists(entry, block));
 
 const sections = new Map();
 for (const block of blocks.filter(runsHere)) {
@@ -72,9 +74,7 @@ function lineFor(world, name, { lang, code }) {
   return `${serves || code.includes("EventSource") ? "leave " : ""}node ${name}`;
 }
 
-const advice =
-  "test/support/docs-world.ts has the machines and sessions that a block may name. " +
-  "A block that another test runs has `<!-- run by test/NAME.test.ts -->` on the line before it.";
+const advice = "test/support/docs-world.ts has the machines and sessions that a block may name.";
 
 test.concurrent.for([...sections])(
   "the code under %s runs, and prints what its comments say",
@@ -97,19 +97,10 @@ test.concurrent.for([...sections])(
   },
 );
 
-test("every other block is text, JSON, run by the test that it names, or listed with why it is not run", () => {
+test("every other block is text, JSON, run by another test, or listed with why it is not run", () => {
   const accountedFor = (block) => {
-    const { page, lang, code, runBy } = block;
-    if (runBy) {
-      const tester = textOf(runBy);
-      // That test reads the page, or else a file that the block quotes.
-      const files = [...tester.matchAll(/[\w./-]+\.[jt]sx?\b/g)].flatMap(([path]) => [
-        path,
-        join(dirname(runBy), path),
-      ]);
-      const quotes = (path) => existsSync(join(root, path)) && textOf(path).includes(code);
-      return tester.includes(page.replace("docs/", "")) || [runBy, ...files].some(quotes);
-    }
+    const { page, lang, code } = block;
+    if (isScript(block) && runBy[page]) return textOf(runBy[page]).includes(page);
     if (lang === "json") return JSON.parse(code) !== undefined;
     if (lang === "" || lang === "text") return !/^(\$ )?(afterseq|npm|npx|curl) [a-z-]+ /m.test(code);
     return notRun.some((entry) => lists(entry, block));

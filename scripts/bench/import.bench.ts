@@ -1,9 +1,10 @@
 // `afterseq import` beside a program that only reads and parses the same lines, and the most memory that the command
-// and the daemon each held. IMPORT_MB sets the size of every input; IMPORT_ONLY names one.
+// and the daemon each held, also when the file is imported again.
+// IMPORT_MB sets the size of every input; IMPORT_ONLY names one.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { statSync } from "node:fs";
+import { statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { daemonEnvironment } from "../../packages/cli/src/home/launch.ts";
@@ -64,22 +65,26 @@ for (const [name, usualMb] of Object.entries(sizesMb)) {
     assert.equal(ended.code, 0, ended.stderr);
     assert.deepEqual(JSON.parse(ended.stdout), { file, address: "big", records, skipped: 0 });
     assert.equal((await host.call("row", { address: "big" })).lastSeq, records);
+    // With another time, the file is read again and compared with the whole session.
+    utimesSync(file, 0, 0);
+    const repeated = await home.run(["import", file, "--json"], { env });
+    assert.deepEqual(JSON.parse(repeated.stdout), { file, address: "big", records: 0, skipped: 0 });
     await home.kill("SIGTERM");
-    const [command, daemon] = [usedBy(ended.stderr), usedBy(running.stderr)];
-    if (Math.max(command.mb, daemon.mb) >= boundMb) process.exitCode = 1;
+    const [command, again, daemon] = [ended, repeated, running].map(({ stderr }) => usedBy(stderr));
+    if (Math.max(command.mb, again.mb, daemon.mb) >= boundMb) process.exitCode = 1;
     rows.push([
       `${name}, ${figure(mb)} MB`,
       figure((1000 * mb) / importMs),
       parseMs ? figure((1000 * mb) / parseMs) : "",
       parseMs ? figure(parseMs / importMs) : "",
-      `${figure(command.mb)} / ${figure(daemon.mb)}`,
-      `${figure(command.cpuS)} / ${figure(daemon.cpuS)}`,
+      [command, again, daemon].map(({ mb }) => figure(mb)).join(" / "),
+      [command, again, daemon].map(({ cpuS }) => figure(cpuS)).join(" / "),
       figure(slowestMs),
     ]);
   } finally {
     await home.close();
   }
 }
-const costs = ["peak MB, command / daemon", "CPU s, command / daemon", "slowest other call, ms"];
+const costs = ["peak MB, command / again / daemon", "CPU s, likewise", "slowest other call, ms"];
 printTable(["input", "import, MB/s", "read and parse, MB/s", "ratio", ...costs], rows);
 if (process.exitCode) console.error(`A process held ${boundMb} MB or more.`);

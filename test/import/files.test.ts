@@ -167,3 +167,11 @@ test("token counts that are not numbers are reported, and the reply beside them 
   expect(await run()).toMatchObject([{ problems: [{ line: 2 }] }]);
   expect([await said(), await events("usage.reported")]).toEqual([spoken(1), []]);
 });
+
+test("an export that another program has rewritten is refused with what is wrong", async () => {
+  const { write, run } = await setUp();
+  const record = { seq: 1, at: 1, event: { type: "note" } };
+  const reasons = async (lines) => (await run([write("chat.jsonl", lines)]))[0].problems.map(({ reason }) => reason);
+  expect(await reasons([[record]])).toEqual([expect.stringContaining("an array")]);
+  expect(await reasons([{ ...record, at: 1.5 }])).toEqual([expect.stringContaining("whole numbers")]);
+});

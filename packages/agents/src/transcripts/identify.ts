@@ -27,6 +27,7 @@ export const ExportedRecord = v.object({ seq: Count, at: Time, event: v.looseObj
 
 /** A file with this many lines of something else at its start is no transcript. */
 const strangeLines = 1000;
+const oddRecord = 'a record has whole numbers for "seq" and "at" (milliseconds), and an "event" with a "type"';
 
 /** Reads as much of a file as it takes to tell whose chat it holds, or that it holds none. */
 export async function identify(file: FoundFile): Promise<TranscriptFile | ImportResult> {
@@ -45,6 +46,7 @@ export async function identify(file: FoundFile): Promise<TranscriptFile | Import
         for (const object of objects) {
           if (identity && object.type !== "session_meta") break scan;
           identity = identity ? withAncestor(identity, object) : identityOf(object, path);
+          if (!identity && "seq" in object && "event" in object) problems.add(number, oddRecord);
         }
         if (objects.some(({ type }) => typeof type === "string")) typed++;
         else if (++strange === strangeLines && typed === 0) break scan;

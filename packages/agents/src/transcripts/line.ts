@@ -31,7 +31,8 @@ export function parseLine(number: number, raw: string): Line | undefined {
     throw new AfterseqError("invalid", "Its lines end with CR alone. Save it with LF or CRLF, and import it again.");
   }
   const objects = text.split(/\0+/, maxSalvaged).flatMap(salvage);
-  const damage = text.includes("\0") ? "a run of NUL bytes" : "not a JSON object";
+  const array = number === 1 && text.startsWith("[") ? " but an array; write one object on each line" : "";
+  const damage = text.includes("\0") ? "a run of NUL bytes" : `not a JSON object${array}`;
   return { number, objects, problem: objects.length > 0 ? `${damage}; the whole part of it was read` : damage };
 }
 

@@ -37,7 +37,7 @@ export function checkJsonShape(text: string, maxObjects: number): void {
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i);
     if (code === 0x22) {
-      for (i++; i < text.length && text.charCodeAt(i) !== 0x22; i++) if (text.charCodeAt(i) === 0x5c) i++;
+      i = closingQuote(text, i);
     } else if (code === 0x5b || code === 0x7b) {
       if (++depth > maxDepth) throw tooDeep();
       if (++objects > maxObjects) throw tooMany(maxObjects);
@@ -45,6 +45,16 @@ export function checkJsonShape(text: string, maxObjects: number): void {
       depth -= 1;
     }
   }
+}
+
+/** Most of JSON is strings, and searching passes over them many times as fast as a loop does. */
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let before = at - 1;
+    while (text.charCodeAt(before) === 0x5c) before--;
+    if ((at - before) % 2 === 1) return at;
+  }
+  return text.length;
 }
 
 /** The bytes that follow each of the markers from 0xc0 to 0xdf, or that give a length. -1 for one that we never write. */

@@ -20,7 +20,9 @@ export async function startDurableStreams(): Promise<Contender> {
           return (event) => handle.append(JSON.stringify(event));
         },
         async read(name, _count, take) {
-          for (const event of await (await stream({ url: urlOf(name), live: false })).json()) take(event);
+          // Not `json()`, which overflows the stack on a stream of more than about 120,000 events.
+          const response = await stream({ url: urlOf(name), live: false });
+          for (const event of JSON.parse(await response.text())) take(event);
         },
         async follow(_group, names, take) {
           for (const name of names) {

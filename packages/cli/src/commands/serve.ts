@@ -1,8 +1,8 @@
-import { setFlagsFromString } from "node:v8";
 import { AfterseqError } from "#core";
 import { CommandError } from "../command.ts";
 import type { Context } from "../context.ts";
 import { startDaemon } from "../daemon/daemon.ts";
+import { keepHeapSmall } from "../daemon/memory.ts";
 import type { DaemonOptions } from "../home/daemon-file.ts";
 import { colors } from "../terminal/colors.ts";
 
@@ -20,8 +20,7 @@ const closingMs = 20_000;
 export async function runDaemon(context: Context, flags: ServeFlags): Promise<never> {
   const { allowOrigin, db, reset = false, background = false, ...options } = flags;
   const { home } = context;
-  // Where memory is plentiful, V8 lets the heap reach four times what is in use before it collects.
-  setFlagsFromString("--heap-growing-percent=25");
+  keepHeapSmall();
   // It may hold a password, and agents and wake commands inherit this environment.
   delete process.env.AFTERSEQ_DB;
   const log = (message: string): void => context.note(`${new Date().toISOString()} ${message}`);

@@ -16,6 +16,7 @@ export * from "./channel.ts";
 export * from "./chat-events.ts";
 export { Columns } from "./columns.ts";
 export * from "./cursor.ts";
+export * from "./deliveries.ts";
 export * from "./digest.ts";
 export * from "./error.ts";
 export * from "./event.ts";

@@ -3,13 +3,14 @@ import { Title } from "./calls/sessions.ts";
 import { type CallOutput, parseCallInput } from "./calls/table.ts";
 import type { ContentBlock } from "./chat-events.ts";
 import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./cursor.ts";
+import { deliveries } from "./deliveries.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
 import { encodeEvents, type SessionEvent, type SessionRecord } from "./event.ts";
 import { limits } from "./limits.ts";
 import { type Page, recordsOf } from "./page.ts";
 import { headOf, type Row } from "./row.ts";
 import { type Runtime, sleep } from "./runtime.ts";
-import { AppendRequest, deliveries, type Source } from "./source.ts";
+import { AppendRequest, type Source } from "./source.ts";
 import { type Verdict, verdictError } from "./verdict.ts";
 
 export interface AppendOptions {

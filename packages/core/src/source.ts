@@ -92,40 +92,6 @@ export function failedAttachment(error: unknown): Attachment {
   return { pull: () => Promise.reject(error), close() {} };
 }
 
-/** Pulls an attach to its end. Aborting `signal` ends it quietly. */
-export async function* deliveries(
-  source: Source,
-  request: AttachRequest,
-  signal?: AbortSignal,
-): AsyncGenerator<Delivery> {
-  let woken = false;
-  let resume: (() => void) | undefined;
-  const wake = (): void => {
-    woken = true;
-    resume?.();
-  };
-  const attachment = source.attach(request, wake);
-  signal?.addEventListener("abort", wake);
-  try {
-    while (!signal?.aborted) {
-      woken = false;
-      const delivery = await attachment.pull();
-      if (signal?.aborted) return;
-      if (delivery) {
-        yield delivery;
-        if (isLast(delivery, request)) return;
-      } else if (!woken) {
-        await new Promise<void>((resolve) => {
-          resume = resolve;
-        });
-      }
-    }
-  } finally {
-    signal?.removeEventListener("abort", wake);
-    attachment.close();
-  }
-}
-
 export function isLast(delivery: Delivery, { follow }: AttachRequest): boolean {
   return delivery.kind === "verdict" || (delivery.caughtUp && !follow);
 }

@@ -1,5 +1,7 @@
 // What a journal promises, on every store.
 
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { MemoryLevel } from "memory-level";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import {
@@ -15,7 +17,7 @@ import {
   systemRuntime,
 } from "#core";
 import { openJournal, openJournalAt } from "#journal";
-import { closing, notes, readAll } from "./support/scratch.ts";
+import { closing, notes, readAll, scratch } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, stores, usePostgres } from "./support/stores.ts";
 
 const places = usePostgres();
@@ -77,6 +79,22 @@ test("on level, checkpoints between appends change nothing that is read", async 
   const warm = await check(journal);
   await journal.close();
   expect([await check(await open(db)), eventsOf(warm[1])]).toEqual([warm, notes(600)]);
+});
+
+test("on level, a journal that falls quiet or closes gives back the room that its commit log took", async () => {
+  const path = scratch();
+  const sizeOf = (file) => statSync(join(path, file), { throwIfNoEntry: false })?.size ?? 0;
+  const folderBytes = () => readdirSync(path).reduce((sum, file) => sum + sizeOf(file), 0);
+  const journal = closing(await openJournal({ path }));
+  const session = await journal.create();
+  const appendMegabyte = () =>
+    Promise.all(notes(1000).map((note) => session.append([{ ...note, pad: "x".repeat(1000) }])));
+  await appendMegabyte();
+  await expect.poll(folderBytes).toBeLessThan(400_000);
+  await appendMegabyte();
+  await journal.close();
+  expect(folderBytes()).toBeLessThan(400_000);
+  expect(await readAll(closing(await openJournal({ path })).handle(session.row))).toHaveLength(2000);
 });
 
 describe.each(stores)("on %s", (store) => {

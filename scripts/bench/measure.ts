@@ -1,10 +1,10 @@
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Waits until the machine is idle, for ten seconds at most, so that no contender pays for another's background work. */
-export async function quiet() {
+/** Waits until the machine has been idle for `calmMs`, so that no contender pays for another's background work. */
+export async function quiet(calmMs = 200) {
   const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.sys + times.nice, 0);
-  for (let [tries, calm] = [0, 0]; tries < 100 && calm < 2; tries++) {
+  for (let [tries, calm] = [0, 0]; tries < 300 && calm < calmMs / 100; tries++) {
     const before = busyMs();
     await sleep(100);
     calm = busyMs() - before <= 30 ? calm + 1 : 0;

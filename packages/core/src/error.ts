@@ -1,6 +1,6 @@
 import * as v from "valibot";
 
-export const errorCodes = [
+const errorCodes = [
   /** The input is malformed. */
   "invalid",
   /** The input is past a stated limit. */

@@ -10,7 +10,7 @@ export interface Wire {
   close(): void;
 }
 
-export interface WireEvents {
+interface WireEvents {
   data(bytes: Uint8Array): void;
   closed(error: AfterseqError): void;
 }

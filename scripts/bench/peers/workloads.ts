@@ -26,7 +26,7 @@ async function createAll(client: Client, names: string[]) {
 }
 
 /** Appends the events one by one, as an agent would, with a few hundred on their way. */
-export async function fill(client: Client, events: object[]) {
+async function fill(client: Client, events: object[]) {
   const [name] = namesOf(1).names;
   const append = await client.create(name);
   for (let i = 0; i < events.length; i += 200) await Promise.all(events.slice(i, i + 200).map(append));

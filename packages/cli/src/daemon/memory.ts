@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 import { collectGarbage } from "#agents";
 

@@ -20,7 +20,7 @@ export function sequenceOf({ key }: TableEntry): number {
   return key.readUIntLE(key.length - 7, 6);
 }
 
-export function nameOf({ key }: TableEntry): string {
+function nameOf({ key }: TableEntry): string {
   return key.toString("utf8", 0, key.length - trailerBytes);
 }
 

@@ -32,13 +32,13 @@ const events = chunks(100_000, seed);
 const real = await realEvents(20_000);
 const every = () => true;
 const time = { unit: "ms", better: Math.min, against: { "": every } };
-const rate = { rounds: 3, unit: "a second", better: Math.max, against: { "": every } };
+const rate = { writes: true, rounds: 3, unit: "a second", better: Math.max, against: { "": every } };
 const slow = {
   ...time,
   rounds: 1,
   against: { " (uncompressed)": (peer) => !peer.compresses, " (compressed)": (peer) => peer.compresses },
 };
-const alone = { ...time, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
+const alone = { ...time, writes: true, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
 
 const works = [
   { ...time, name: "catch up 100,000 chunks", workload: catchUp(events, false) },
@@ -54,7 +54,7 @@ const works = [
   { ...rate, rounds: 1, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
 ].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
 
-async function measure({ name, unit, better, against, workload, rounds }, contenders) {
+async function measure({ name, unit, better, against, workload, rounds, writes }, contenders) {
   const failed = new Set();
   /** A peer that cannot do a piece of work is shown as failed. afterseq failing ends the run. */
   const attempt = async (contender, work) => {
@@ -67,7 +67,15 @@ async function measure({ name, unit, better, against, workload, rounds }, conten
   };
   const ready = [];
   for (const contender of contenders) ready.push(await attempt(contender, () => workload(contender)));
-  const sampler = (contender, i) => () => attempt(contender, () => quiet().then(collectGarbage).then(ready[i].sample));
+  await quiet(contenders[0].lingerMs);
+  const sampler = (contender, i) => () =>
+    attempt(contender, async () => {
+      collectGarbage();
+      await quiet();
+      const sample = await ready[i].sample();
+      if (writes && contender.lingerMs) await quiet(contender.lingerMs);
+      return sample;
+    });
   const samples = await sideBySide(
     Object.fromEntries(contenders.map((each, i) => [each.name, sampler(each, i)])),
     rounds,

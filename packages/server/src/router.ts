@@ -14,7 +14,10 @@ export function route(own: Source, mux: Source): Source {
           return { ...journal, damage: [...journal.damage, ...copies.damage] };
         },
         list: async (input) =>
-          (await Promise.all([own.call("list", input), mux.call("list", input)])).flat().sort(newestFirst),
+          (await Promise.all([own.call("list", input), mux.call("list", input)]))
+            .flat()
+            .filter(({ requests }) => !input.waiting || requests.length > 0)
+            .sort(newestFirst),
       },
       (name, input) => {
         const { route } = calls[name];

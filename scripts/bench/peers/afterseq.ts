@@ -10,6 +10,8 @@ export async function startAfterseq(): Promise<Contender & { home: TestHome }> {
     name: "afterseq",
     syncs: true,
     compresses: true,
+    // It indexes for search and compacts its log once it has been quiet for a second or two.
+    lingerMs: 2200,
     home,
     port: Number(new URL(url).port),
     stop: () => home.close(),

@@ -22,6 +22,8 @@ export interface Contender {
   syncs: boolean;
   /** Whether it compresses what it sends. */
   compresses: boolean;
+  /** How long after a write it may still begin work in the background. */
+  lingerMs?: number;
   port: number;
   connect(port: number): Promise<Client>;
   stop(): Promise<unknown>;

@@ -122,6 +122,7 @@ async function assemble(
     startedAt,
     store: options.db === undefined ? "level" : "postgres",
     location: journal.location,
+    ...(await census(journal)),
     lines: (await Promise.all(features.map((feature) => feature.status?.() ?? []))).flat(),
   });
   Object.assign(own, wrapSource(wrapped, {}));
@@ -175,6 +176,13 @@ async function assemble(
     token === "" ? { source: linked } : sameToken(token, ownerToken) ? { source: local } : undefined;
   keep(await serveLocally(home, authenticateLocally, stop));
   return server;
+}
+
+async function census(journal: Host): Promise<{ sessions: number | null; damaged: string[] }> {
+  // A store that has failed may not list, and that is when its status is most wanted.
+  const rows = await journal.list().catch(() => undefined);
+  const damaged = rows?.filter(({ damagedAt }) => damagedAt !== null).map(({ address }) => address) ?? [];
+  return { sessions: rows?.length ?? null, damaged };
 }
 
 function withCalls(source: Source, handlers: (CallHandlers | undefined)[]): Source {

@@ -33,6 +33,9 @@ export const daemonCalls = {
       store: v.picklist(["level", "postgres"]),
       /** The journal's folder, or its database's URL without the password. */
       location: v.string(),
+      /** How many it has of its own. Null while its store cannot list them. */
+      sessions: v.nullable(v.number()),
+      damaged: v.array(v.string()),
       lines: v.array(StatusLine),
     }),
     scope: "owner",

@@ -29,8 +29,13 @@ export const sessionCalls = {
     scope: "read",
     route: "host",
   },
-  /** Newest first. With `prefix`, only the addresses that start so. */
-  list: { input: v.object({ prefix: v.optional(v.string()) }), output: v.array(Row), scope: "read", route: "host" },
+  /** Newest first. `prefix` keeps the addresses that start so. `waiting` lets a host leave out rows with no request. */
+  list: {
+    input: v.object({ prefix: v.optional(v.string()), waiting: v.optional(v.boolean()) }),
+    output: v.array(Row),
+    scope: "read",
+    route: "host",
+  },
   row: { input: v.object({ address: Address }), output: Row, scope: "read", route: "address" },
   /** The cursor at a seq. */
   locate: {

@@ -11,10 +11,10 @@ export interface AnswerFlags {
 }
 
 export async function pending(context: Context): Promise<void> {
-  const rows = await (await context.connect()).list();
-  const open = rows.flatMap(({ address, freshness, requests }) =>
-    requests.map((request) => ({ address, freshness, ...request })),
-  );
+  const rows = await (await context.connect()).call("list", { waiting: true });
+  const open = rows
+    .filter(({ rescued }) => !rescued)
+    .flatMap(({ address, freshness, requests }) => requests.map((request) => ({ address, freshness, ...request })));
   if (open.length === 0 && !context.json) context.note("Nothing is waiting for an answer.");
   const blocks = open.map((request) => {
     const stale = request.freshness === "stale" ? colors.yellow(" (stale: its host is out of reach)") : "";

@@ -10,18 +10,14 @@ const warning = (label: string, text: string): StatusLine => ({ label, text, war
 
 export async function printStatus(context: Context): Promise<void> {
   const host = await context.connect();
-  const [daemon, { hostId, error }, rows, peers, copies, outbox] = await Promise.all([
+  const [{ sessions, damaged, ...daemon }, { hostId, error }, peers, copies, outbox] = await Promise.all([
     host.call("status", {}),
     host.call("meta", {}),
-    // A store that has failed may not list, and that is when its status is most wanted.
-    host.call("list", {}).catch(() => undefined),
     host.call("peers", {}),
     host.call("copies", {}),
     host.call("outbox", {}),
   ]);
-  const own = rows?.filter(({ address, id }) => address === id);
-  const damaged = own?.filter(({ damagedAt }) => damagedAt !== null).map(({ address }) => address) ?? [];
-  const store = { kind: daemon.store, sessions: own?.length ?? null, damaged, error };
+  const store = { kind: daemon.store, sessions, damaged, error };
   context.result({ ...daemon, hostId, store, peers, copies, outbox }, () => {
     const cells = (line: StatusLine): string[] => [
       colors.bold(safeLine(line.label)),
@@ -37,7 +33,10 @@ export async function printStatus(context: Context): Promise<void> {
         : [warning("", `This command is ${version}. \`afterseq stop\` lets that take over.`)]),
       ...(daemon.publicUrl ? [{ label: "Public URL", text: daemon.publicUrl }] : []),
       { label: "Home", text: daemon.home },
-      { label: "Store", text: `${own ? counted(own.length, "session") : "Cannot be listed"}, in ${daemon.location}` },
+      {
+        label: "Store",
+        text: `${sessions === null ? "Cannot be listed" : counted(sessions, "session")}, in ${daemon.location}`,
+      },
       ...(error ? [warning("", `Failing: ${error.message}`)] : []),
       ...(damaged.length > 0
         ? [warning("", `${counted(damaged.length, "session")} damaged: run \`afterseq verify\``)]

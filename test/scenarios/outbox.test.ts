@@ -123,3 +123,17 @@ test.each([
   await stage.settle();
   expect([ran, await stage.run(mirror.call("outbox", {}))]).toEqual([expected, []]);
 });
+
+test("a held prompt that is sent while the disk is full does not wait for ever", async () => {
+  const { stage, host, mux, ran, send } = await withAgent();
+  await host.goDown();
+  await stage.run(send("old", { promptId: "p" }));
+  mux.process.skewMs += dayMs;
+  host.up = true;
+  await stage.settle(40_000);
+  mux.disk.full = true;
+  await stage.run(mux.call("outbox.send", { id: "p" }).catch(() => {}));
+  mux.disk.full = false;
+  await stage.settle(5000);
+  expect([ran, await mux.call("outbox", {})]).toEqual([["old"], []]);
+});

@@ -138,13 +138,14 @@ export class Outbox {
     if (!session) throw notFound(prompt.item.address);
     const cursor = formatCursor(headOf(session.state.row));
     this.#update(prompt, { state: "queued", reason: null, cursor, queuedAt: this.#mux.runtime.now() });
-    await this.#mux.store.save();
     // An idle link is dialled only for a write.
     this.#mux
       .find(prompt.item.address)
       .peer?.withLink(() => {})
       .catch(() => {});
+    // Whatever the disk says: after a crash it would be held again, and still run once.
     this.drain();
+    await this.#mux.store.save();
   }
 
   async drop(id: string): Promise<void> {

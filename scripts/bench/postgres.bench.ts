@@ -12,7 +12,7 @@ import { openJournal } from "#journal";
 import { TestPostgres } from "../../test/support/postgres.ts";
 import { readAll } from "../../test/support/records.ts";
 import { chunks } from "./chunks.ts";
-import { figure, median, printTable, quiet, sideBySide, spread, timeMs } from "./measure.ts";
+import { figure, median, printTable, sideBySide, spread, timeMs } from "./measure.ts";
 
 const sessions = 1000;
 /** Past the point where a tail is sealed, so that sealing is paid for within the timing. */
@@ -28,7 +28,6 @@ async function appendRate(each: number, append: (session: number, seq: number, e
   const run = async (_, session: number) => {
     for (let seq = 1; seq <= each; seq++) await append(session, seq, events[session * eventsEach + seq - 1]);
   };
-  await quiet();
   return (sessions * each * 1000) / (await timeMs(() => Promise.all(ids.map(run))));
 }
 
@@ -145,14 +144,19 @@ async function catchUps() {
   const journal = await openJournal({ db });
   const rate = (read) => async () => {
     let records = [];
+    // Or each would pay for the other's garbage.
+    collect();
     const ms = await timeMs(async () => (records = await read()));
     assert.deepEqual([records.length, records.at(-1).event], [history.length, history.at(-1)]);
     return (history.length * 1000) / ms;
   };
-  const samples = await sideBySide({
-    journal: rate(() => readAll(journal.handle(session.row))),
-    rows: rate(() => table.read("long")),
-  });
+  const samples = await sideBySide(
+    {
+      journal: rate(() => readAll(journal.handle(session.row))),
+      rows: rate(() => table.read("long")),
+    },
+    15,
+  );
   await Promise.all([journal.close(), table.close()]);
   return samples;
 }

@@ -81,6 +81,21 @@ test("on level, checkpoints between appends change nothing that is read", async 
   expect([await check(await open(db)), eventsOf(warm[1])]).toEqual([warm, notes(600)]);
 });
 
+test("on level, a list by prefix has the sessions that checkpoints have since added and removed", async () => {
+  const location = { db: new MemoryLevel(), name: "memory" };
+  const journal = closing(await openJournalAt(location, systemRuntime, { checkpointBytes: 1 }));
+  const listed = async () => (await journal.call("list", { prefix: "b" })).map(({ id }) => id).sort();
+  const expected = [];
+  for (const id of ["b2", "c", "b3", "a", "b1", "b", "d"]) {
+    await journal.create({ id });
+    if (id.startsWith("b")) expected.push(id);
+    expect(await listed()).toEqual(expected.sort());
+  }
+  await (await journal.session("b2")).remove();
+  await journal.create({ id: "e" });
+  expect(await listed()).toEqual(["b", "b1", "b3"]);
+});
+
 test("on level, a journal that falls quiet or closes gives back the room that its commit log took", async () => {
   const path = scratch();
   const sizeOf = (file) => statSync(join(path, file), { throwIfNoEntry: false })?.size ?? 0;

@@ -194,6 +194,8 @@ describe("tokens", () => {
     const bot = await home.connect(link);
     await Promise.all([bot.create({ id: "old", createdAt: Date.now() - 1000 }), bot.create({ id: "new" })]);
     await expect.poll(() => ids(bot)).toEqual(["new"]);
+    await home.ok(["new", "outside"]);
+    expect((await home.json(["ls", "--workspace", "acme"])).map(({ id }) => id.slice(0, 9))).toEqual(["@ws:acme:"]);
     const lifted = await home.ok(["retention", "set", "--workspace", "acme", "--max-sessions", "off"]);
     expect(lifted).toMatch(/acme +1d12h +- +-/);
     expect(await home.ok(["token", "ls"])).toMatch(/bot +write +workspace acme/);

@@ -64,6 +64,9 @@ export const operations = [
   link("create with events", "write", "none", ({ host }) =>
     host.call("create", { address: fresh(), json: '[{"type":"x"}]' }),
   ),
+  link("create pinned", "write", "none", ({ host }) =>
+    host.call("create", { address: fresh(), metadata: { pinned: "true" } }),
+  ),
   link("create on a peer", "prompt", "peers", ({ host }) => host.call("create", { address: `vm/${fresh()}` })),
 
   call("meta", "read", "none"),

@@ -41,8 +41,10 @@ export function restrict(source: Source, grant: Grant): Source {
 function scopeOf(name: CallName, input: CallInput<CallName>): Scope {
   // A rescued copy may be the last one there is.
   if (name === "remove" && splitAddress(addressOf(input) ?? "").peer === rescuedPeer) return "owner";
-  // First events are raw events.
-  return name === "create" && "json" in input && input.json !== undefined ? "write" : calls[name].scope;
+  if (name !== "create") return calls[name].scope;
+  // First events are raw events, and a pin puts a session beyond retention.
+  const pinned = "metadata" in input && input.metadata?.pinned !== undefined;
+  return pinned || ("json" in input && input.json !== undefined) ? "write" : calls[name].scope;
 }
 
 /** The host's own sessions, or one workspace's. To a workspace's token, any other session looks exactly like none. */

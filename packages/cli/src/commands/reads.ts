@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { counted, type Row, truncate } from "#core";
+import { addressIn, counted, type Row, truncate } from "#core";
 import { type AddCommands, command, wholeNumber } from "../command.ts";
 import { colors } from "../terminal/colors.ts";
 import { freshnessWords, rescueWords, statusWords } from "../terminal/states.ts";
@@ -12,8 +12,9 @@ import type { TailFlags } from "./reads/tail.ts";
 export const readCommands: AddCommands = (program, context) => {
   command(program, "ls", "list every session, newest first; works offline", "ls")
     .option("--rescued", "list the copies whose history their host no longer has")
-    .action(async ({ rescued = false }: { rescued?: boolean }) => {
-      const all = await (await context.connect()).call("list", {});
+    .option("--workspace <name>", "list only that workspace's sessions")
+    .action(async ({ rescued = false, workspace }: { rescued?: boolean; workspace?: string }) => {
+      const all = await (await context.connect()).call("list", { prefix: addressIn({ workspace }, "") });
       const rows = all.filter((row) => (row.rescued !== null) === rescued);
       context.result(rows, () => (rows.length > 0 ? rowTable(rows, rescued) : undefined));
       if (context.json) return;

@@ -29,7 +29,7 @@ export class Settled {
   readonly #ledger: Ledger;
   /** Each is parsed when it is first read. */
   readonly #rows: Map<string, StoredRow | Uint8Array>;
-  /** Made at the first list by prefix after a session has come or gone. */
+  /** Made at the first list by prefix after a session has gone, or many have changed. */
   #sortedIds: string[] | undefined;
 
   private constructor(kv: KeyValue, contents: LedgerContents, newHostId: () => string) {
@@ -56,7 +56,8 @@ export class Settled {
     const changes = new Map([...rows].map(([id, row]) => [id, row && toJson(row)]));
     await this.#ledger.write({ hostId: this.hostId, lastCommit }, changes, others);
     for (const [id, row] of rows) {
-      if (!row || !this.#rows.has(id)) this.#sortedIds = undefined;
+      if (!row || rows.size > 1000) this.#sortedIds = undefined;
+      else if (!this.#rows.has(id)) this.#sortedIds?.splice(firstFrom(this.#sortedIds, id), 0, id);
       if (row) this.#rows.set(id, row);
       else this.#rows.delete(id);
     }
@@ -66,12 +67,7 @@ export class Settled {
     if (prefix === "") return this.#rows.keys();
     this.#sortedIds ??= [...this.#rows.keys()].sort();
     const ids = this.#sortedIds;
-    let first = 0;
-    for (let high = ids.length; first < high; ) {
-      const middle = (first + high) >>> 1;
-      if ((ids[middle] ?? "") < prefix) first = middle + 1;
-      else high = middle;
-    }
+    const first = firstFrom(ids, prefix);
     let end = first;
     while (ids[end]?.startsWith(prefix)) end++;
     return ids.slice(first, end);
@@ -144,4 +140,15 @@ export class Settled {
   async *#blocks(generation: string, range: Range): AsyncGenerator<Block> {
     for await (const [, value] of this.#kv.scan(range)) if (value !== "damaged") yield parseBlock(generation, value);
   }
+}
+
+/** The index of the first of `sorted` that is not before `text`. */
+function firstFrom(sorted: readonly string[], text: string): number {
+  let first = 0;
+  for (let high = sorted.length; first < high; ) {
+    const middle = (first + high) >>> 1;
+    if ((sorted[middle] ?? "") < text) first = middle + 1;
+    else high = middle;
+  }
+  return first;
 }

@@ -2,11 +2,14 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
+import { runAgents } from "#agents";
 import { limits } from "#core";
 import { serve } from "#server";
+import { scriptedCallback } from "./support/callback-agent.ts";
 import { TestHome } from "./support/cli.ts";
 import { restClient, servedHost, servedPair } from "./support/rest.ts";
 import { closing, notes, readAll } from "./support/scratch.ts";
+import { requested } from "./support/turns.ts";
 
 const turn = (promptId: string, content, reply: string) => [
   { type: "prompt.submitted", promptId, content },
@@ -106,30 +109,39 @@ describe("writes", () => {
     expect((await api.get("/sessions/a/messages")).body.items.map(({ text }) => text)).toEqual(["hi", "done"]);
   });
 
-  test("a repeated answer is told that it won, and a repeated cancel spares the next turn", async () => {
-    const { api, host } = await servedHost();
-    const session = await host.create({ id: "a", agent: "echo" });
-    await session.send("ask; hang");
-    await expect.poll(() => statusOf(api, "a")).toBe("awaiting_approval");
-    const { cursor, generation, requests } = (await api.get("/sessions/a")).body;
-    const answer = (key: string) =>
-      api.post(
-        "/sessions/a/answers",
-        { cursor, requestId: requests[0].requestId, optionId: "allow" },
-        { "idempotency-key": key },
-      );
-    expect([(await answer("1")).status, (await answer("1")).status, (await answer("2")).status]).toEqual([
-      200, 200, 409,
-    ]);
+  test("an answer or a cancel that is repeated after a restart gets the same reply, and spares the next turn", async () => {
+    const { api: before, host: first, journal } = await servedHost();
+    const { generation, cursor } = (await first.create({ id: "a", agent: "echo" })).row;
+    const post = (api, path: string, key: string, body) =>
+      api.post(`/sessions/a/${path}`, body, { "idempotency-key": key });
+    const cancel = async (api, key: string, promptId?: string) => {
+      const { status, body } = await post(api, "cancel", key, { generation, promptId });
+      return body.cancelled ?? status;
+    };
+    expect(await cancel(before, "early")).toBe(false);
+    await (await first.session("a")).send("ask; hang");
+    await (await first.session("a")).send("never", { promptId: "waiting" });
+    const { requestId } = await requested(first, "a");
+    const answer = async (api, key: string, optionId = "allow") =>
+      (await post(api, "answers", key, { cursor, requestId, optionId })).status;
+    const all = async (api) => [
+      [await answer(api, "1"), await answer(api, "2"), await answer(api, "1", "reject")],
+      [await cancel(api, "early"), await cancel(api, "named", "waiting"), await cancel(api, "named", "other")],
+      await cancel(api, "running"),
+    ];
+    const replies = [[200, 409, 409], [false, true, 409], true];
+    expect(await all(before)).toEqual(replies);
+    await expect.poll(() => statusOf(before, "a")).toBe("aborted");
 
-    const cancel = () => api.post("/sessions/a/cancel", { generation }, { "idempotency-key": "c" });
-    expect((await cancel()).body).toEqual({ cancelled: true });
-    await expect.poll(() => statusOf(api, "a")).toBe("aborted");
+    await first.close();
+    const host = closing(await runAgents({ source: journal, agents: { echo: scriptedCallback } }));
+    const after = restClient(closing(await serve({ source: host })));
+    const session = await host.session("a");
     await session.send("ask");
-    await expect.poll(() => statusOf(api, "a")).toBe("awaiting_approval");
-    await cancel();
-    await session.answer((await host.session("a")).row.requests[0].requestId, { optionId: "allow" });
-    await expect.poll(() => statusOf(api, "a")).toBe("idle");
+    const next = await requested(host, "a");
+    expect(await all(after)).toEqual(replies);
+    await session.answer(next.requestId, { optionId: "allow" });
+    await expect.poll(() => statusOf(after, "a")).toBe("idle");
   });
 });
 

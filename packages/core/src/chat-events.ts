@@ -42,7 +42,7 @@ export const chatEvents = {
   "prompt.dropped": v.object({ type: v.literal("prompt.dropped"), promptId: v.string(), reason: v.string() }),
   /** Opens a turn. */
   "prompt.submitted": v.object({ type: v.literal("prompt.submitted"), ...prompt }),
-  /** Asks the host that runs a turn to stop it, when another host on the same journal took the cancel. */
+  /** A cancel that another host on the journal must act on, or that has a key. `promptId` is empty if it found none. */
   "prompt.cancelling": v.object({ type: v.literal("prompt.cancelling"), promptId: v.string() }),
   /** Ends a turn. `reason` is an ACP stop reason (`end_turn`, `cancelled`, …), `error` or `interrupted`. */
   "prompt.completed": v.object({

@@ -165,7 +165,10 @@ export class Session {
   }
 
   /** Answers an open request with one of its options, or with text. Never queued. */
-  async answer(requestId: string, answer: { optionId?: string; text?: string; cursor?: string }): Promise<void> {
+  async answer(
+    requestId: string,
+    answer: { optionId?: string; text?: string; cursor?: string; key?: string },
+  ): Promise<void> {
     const input = { ...answer, address: this.address, cursor: this.#seen(answer.cursor), requestId };
     await this.#source.call("answer", parseCallInput("answer", input));
   }

@@ -21,9 +21,10 @@ export const keyPrefix = "afterseq:";
 
 /**
  * The things that happen once. Each is appended under a key of its own, so the journal settles who was first, across
- * crashes and hosts: a prompt is accepted, leaves the queue and ends; a request is closed.
+ * crashes and hosts: a prompt is accepted, leaves the queue and ends; a request is closed; a cancel with
+ * a key stops the running turn, or drops a prompt that it names.
  */
-export type Once = `${"accept" | "dequeue" | "end" | "close"}:${string}`;
+export type Once = `${"accept" | "dequeue" | "end" | "close" | "stop" | "drop"}:${string}`;
 
 /** Whether the journal will never take this session's writes from us again. Any other failure may pass. */
 export function isFinal(error: unknown): boolean {
@@ -66,6 +67,11 @@ export class Ledger {
 
   async hasHappened(once: Once): Promise<boolean> {
     return !(await this.appendOnce(once, []));
+  }
+
+  /** Whether `once` happened as exactly these events. An append that can land nowhere succeeds only as a repeat. */
+  async happenedAs(once: Once, events: SessionEvent[]): Promise<boolean> {
+    return this.appendOnce(once, events, { generation: this.generation, seq: 0, digest: -1 });
   }
 
   /** Once this resolves, a write that failed earlier has either landed or never will. */

@@ -11,6 +11,7 @@ import {
   type OpenRequest,
   type Row,
   type Runtime,
+  type SessionEvent,
   type Source,
 } from "#core";
 import { isForking } from "./guard.ts";
@@ -26,11 +27,14 @@ export function promptHandlers(source: Source, workers: Workers, runtime: Runtim
       return { promptId: input.promptId, state: "accepted" };
     },
     async answer(input) {
-      await at(input.address, input.cursor.generation, (ledger) => answer(ledger, workers, input, runtime.newId()));
+      const answerId = input.key ?? runtime.newId();
+      await at(input.address, input.cursor.generation, (ledger) => answer(ledger, workers, input, answerId));
       return null;
     },
-    cancel: async ({ address, generation, promptId }) => ({
-      cancelled: await at(address, generation, (ledger) => cancel(ledger, workers, promptId)),
+    cancel: async ({ address, generation, promptId, key }) => ({
+      cancelled: await at(address, generation, (ledger) =>
+        key === undefined ? cancel(ledger, workers, promptId) : cancelOnce(ledger, workers, promptId, key),
+      ),
     }),
   };
 }
@@ -62,11 +66,9 @@ async function accept(ledger: Ledger, workers: Workers, input: CallInput<"prompt
   }
 }
 
-/** An append that can land nowhere succeeds only if it repeats the one that took its key. */
 async function checkRepeat(ledger: Ledger, prompt: Prompt): Promise<void> {
-  const nowhere = { ...(await ledger.settle()), digest: -1 };
   for (const type of ["prompt.submitted", "prompt.queued"]) {
-    if (await ledger.appendOnce(`accept:${prompt.promptId}`, [{ type, ...prompt }], nowhere)) return;
+    if (await ledger.happenedAs(`accept:${prompt.promptId}`, [{ type, ...prompt }])) return;
   }
   throw new AfterseqError("conflict", `The id "${prompt.promptId}" was already used for another prompt.`);
 }
@@ -81,7 +83,8 @@ async function answer(ledger: Ledger, workers: Workers, input: CallInput<"answer
   if (request) checkAnswer(request, input);
   // `answerId` tells two equal answers apart, so that only one of them wins.
   const event = { type: "request.closed", requestId, outcome: "answered", optionId, text, answerId };
-  if (!request || !(await ledger.appendOnce(`close:${requestId}`, [event]))) {
+  const once = `close:${requestId}` as const;
+  if (!(await (request ? ledger.appendOnce(once, [event]) : ledger.happenedAs(once, [event])))) {
     const causes = "it was answered already, or its turn has ended";
     throw new AfterseqError("conflict", `Request "${requestId}" is not open: ${causes}. See \`afterseq pending\`.`);
   }
@@ -113,4 +116,22 @@ async function cancel(ledger: Ledger, workers: Workers, wanted: string | undefin
   if ((await ledger.row()).promptId !== promptId) return false;
   await ledger.append(JSON.stringify([{ type: "prompt.cancelling", promptId }]));
   return true;
+}
+
+/** Journals which prompt the cancel found before acting on it, so that a repeat can find no other. */
+async function cancelOnce(ledger: Ledger, workers: Workers, wanted: string | undefined, key: string): Promise<boolean> {
+  const row = await ledger.row();
+  if (row.agent === null || isForking(row) || row.movingTo !== undefined) return false;
+  const once = wanted === undefined ? (`stop:${key}` as const) : (`drop:${key}` as const);
+  const finding = (promptId = ""): SessionEvent[] => [{ type: "prompt.cancelling", promptId }];
+  const queued = wanted === undefined ? [] : await ledger.queue(row);
+  const open = [row.promptId ?? undefined, ...queued.map(({ promptId }) => promptId)];
+  const found = open.find((promptId) => wanted === undefined || promptId === wanted);
+  if (await ledger.appendOnce(once, finding(found))) {
+    if (found !== undefined) await cancel(ledger, workers, found);
+    return found !== undefined;
+  }
+  if (await ledger.happenedAs(once, finding())) return false;
+  if (wanted === undefined || (await ledger.happenedAs(once, finding(wanted)))) return true;
+  throw new AfterseqError("conflict", `The key "${key}" was already used to cancel another prompt.`);
 }

@@ -4,6 +4,10 @@ import { ContentBlock } from "../chat-events.ts";
 import { Cursor, Generation } from "../cursor.ts";
 import { type CallDefinition, Done } from "./definition.ts";
 
+const ShortKey = v.pipe(Key, v.maxLength(100));
+/** A repeat under the same key does nothing more and gets the same reply, at any time and at any daemon. */
+const key = v.optional(ShortKey);
+
 export const promptCalls = {
   /**
    * `cursor` is the place that the author saw, and must be on the host's history. A `promptId` runs once however often
@@ -13,7 +17,7 @@ export const promptCalls = {
     input: v.object({
       address: Address,
       cursor: Cursor,
-      promptId: v.pipe(Key, v.maxLength(100)),
+      promptId: ShortKey,
       content: v.pipe(v.array(ContentBlock), v.nonEmpty("a prompt cannot be empty")),
       /** Resume the peer's machine if it is out of reach. */
       wake: v.optional(v.boolean()),
@@ -29,6 +33,7 @@ export const promptCalls = {
       requestId: Key,
       optionId: v.optional(v.string()),
       text: v.optional(v.string()),
+      key,
     }),
     output: Done,
     scope: "prompt",
@@ -36,7 +41,7 @@ export const promptCalls = {
   },
   /** Stops the running turn. With `promptId`, only that prompt: it is stopped if it runs, and dropped if it waits. */
   cancel: {
-    input: v.object({ address: Address, generation: Generation, promptId: v.optional(Key) }),
+    input: v.object({ address: Address, generation: Generation, promptId: v.optional(Key), key }),
     output: v.object({ cancelled: v.boolean() }),
     scope: "prompt",
     route: "address",

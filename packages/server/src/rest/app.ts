@@ -4,22 +4,10 @@ import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import * as v from "valibot";
-import {
-  AfterseqError,
-  type ErrorCode,
-  formatBytes,
-  fromUtf8,
-  Host,
-  Key,
-  limits,
-  parse,
-  parseJson,
-  type Source,
-} from "#core";
+import { AfterseqError, type ErrorCode, formatBytes, fromUtf8, Host, Key, limits, parse, parseJson } from "#core";
 import type { Access, Authenticate } from "../socket/connection.ts";
 import { hostRoutes } from "./host-routes.ts";
 import { openApi } from "./openapi.ts";
-import { Replays } from "./replays.ts";
 import type { Reply, Route } from "./route.ts";
 import { sessionRoutes } from "./session-routes.ts";
 import { writeRoutes } from "./write-routes.ts";
@@ -53,7 +41,6 @@ type Env = { Bindings: HttpBindings; Variables: { access: Access } };
 /** The REST API. A browser's request gets here only from an allowed page, so CORS has nothing more to refuse. */
 export function restListener(authenticate: Authenticate): RequestListener {
   const app = new Hono<Env>();
-  const replays = new WeakMap<Source, Replays>();
   const allowing = cors({ origin: (origin) => origin, maxAge: 600 });
   app.use((context, next) => (context.req.header("origin") === undefined ? next() : allowing(context, next)));
   app.use((context, next) => {
@@ -66,7 +53,7 @@ export function restListener(authenticate: Authenticate): RequestListener {
   app.get(`${base}/openapi.json`, (context) => context.json(openApi(base, routes)));
   const pathOf = (route: Route): string => base + route.path.replace(/{\w+}/, ":subject");
   for (const route of routes) {
-    app.on(route.method, pathOf(route), async (context) => respond(context, route, await run(context, route, replays)));
+    app.on(route.method, pathOf(route), async (context) => respond(context, route, await run(context, route)));
   }
   for (const route of routes) {
     const allow = routes.flatMap(({ path, method }) => (path === route.path ? [method.toUpperCase()] : [])).join(", ");
@@ -81,7 +68,7 @@ export function restListener(authenticate: Authenticate): RequestListener {
   return getRequestListener(app.fetch, { overrideGlobalObjects: false });
 }
 
-async function run(context: Context<Env>, route: Route, replays: WeakMap<Source, Replays>): Promise<Reply> {
+async function run(context: Context<Env>, route: Route): Promise<Reply> {
   const { req } = context;
   const { source, revoked } = context.get("access");
   const body = route.body && parseJson((await readBody(context.env.incoming)) || "{}", "body");
@@ -90,12 +77,7 @@ async function run(context: Context<Env>, route: Route, replays: WeakMap<Source,
   const subject = req.param("subject") ?? "";
   const header = (name: string): string | undefined => req.header(name);
   const key = parse(v.optional(Key), route.idempotent && header("idempotency-key"), "Idempotency-Key");
-  const handle = (): Promise<Reply> =>
-    route.run({ host: new Host(source), subject, query: req.query(), body, key, header, revoked });
-  if (key === undefined || route.idempotent !== "replayed") return handle();
-  const mine = replays.get(source) ?? new Replays();
-  replays.set(source, mine);
-  return mine.once(JSON.stringify([route.id, subject, key]), body, handle);
+  return route.run({ host: new Host(source), subject, query: req.query(), body, key, header, revoked });
 }
 
 /** Not hono's `bodyLimit`, which fails on a chunked body unless the global Request is replaced. */

@@ -25,11 +25,8 @@ interface Description {
   summary: string;
   /** What success can be. The first is the usual one. */
   statuses: readonly [Status, ...Status[]];
-  /**
-   * It takes an `Idempotency-Key`. `durable`: the handler gives it to the journal. `replayed`: the server remembers
-   * the reply.
-   */
-  idempotent?: "durable" | "replayed";
+  /** It takes an `Idempotency-Key`. */
+  idempotent?: true;
 }
 type Status = 200 | 201 | 202 | 204;
 

@@ -107,7 +107,7 @@ export const writeRoutes: Route[] = [
       path: "/sessions",
       summary: "Creates a session or, with a key, gets or creates one",
       statuses: [201, 200],
-      idempotent: "durable",
+      idempotent: true,
       query: none,
       body: NewSession,
       output: v.object({ ...Row.entries, created: v.boolean() }),
@@ -124,7 +124,7 @@ export const writeRoutes: Route[] = [
       path: "/sessions/{address}/prompts",
       summary: "Prompts the session's agent, or queues the prompt for a peer out of reach",
       statuses: [202],
-      idempotent: "durable",
+      idempotent: true,
       query: none,
       body: fields({
         ...history,
@@ -151,14 +151,14 @@ export const writeRoutes: Route[] = [
       path: "/sessions/{address}/answers",
       summary: "Answers an open request",
       statuses: [200],
-      idempotent: "replayed",
+      idempotent: true,
       query: none,
       body: fields({ ...history, requestId: v.string(), optionId: text, text }),
       output: v.object({ requestId: v.string() }),
     },
-    async ({ host, subject, body }) => {
+    async ({ host, subject, body, key }) => {
       const { requestId, optionId, text, cursor } = body;
-      await (await sessionAt(host, subject, body)).answer(requestId, { optionId, text, cursor });
+      await (await sessionAt(host, subject, body)).answer(requestId, { optionId, text, cursor, key });
       return { body: { requestId } };
     },
   ),
@@ -169,14 +169,15 @@ export const writeRoutes: Route[] = [
       path: "/sessions/{address}/cancel",
       summary: "Stops the running turn, or with a promptId only that one",
       statuses: [200],
-      idempotent: "replayed",
+      idempotent: true,
       query: none,
       body: fields({ ...history, promptId: v.optional(PromptId) }),
       output: calls.cancel.output,
     },
-    async ({ host, subject, body }) => ({
-      body: { cancelled: await (await sessionAt(host, subject, body)).cancel(body.promptId) },
-    }),
+    async ({ host, subject, body, key }) => {
+      const { address, generation } = await sessionAt(host, subject, body);
+      return { body: await host.call("cancel", { address, generation, promptId: body.promptId, key }) };
+    },
   ),
   route(
     {
@@ -185,7 +186,7 @@ export const writeRoutes: Route[] = [
       path: "/sessions/{address}/events",
       summary: "Appends all the events or none, and answers once they are on disk",
       statuses: [200],
-      idempotent: "durable",
+      idempotent: true,
       query: none,
       body: fields({ generation: Generation, events: Events, ifCursor: text }),
       output: v.object({ generation: Generation, seq: Count, cursor: v.string() }),

@@ -1,5 +1,6 @@
 import { answering, Host, wrapSource } from "#core";
 import { Insights } from "#insights";
+import { JournalHost } from "#journal";
 import { route } from "#server";
 import { locate } from "#store";
 
@@ -10,15 +11,18 @@ export interface InsightsOptions {
   mux?: Host | undefined;
   /** The folder for the search index and the usage rollups. It is created if need be. */
   path: string;
+  /** Whether other processes use its journal too. By default, whether `source` is itself a journal on PostgreSQL. */
+  shared?: boolean | undefined;
 }
 
 /**
  * `source`, with `search` and `usage`. Delete sessions through it, so that their figures are taken first. Closing it
  * leaves `source` open.
  */
-export async function openInsights({ source, mux, path }: InsightsOptions): Promise<Host> {
+export async function openInsights({ source, mux, path, shared }: InsightsOptions): Promise<Host> {
   const routed = mux ? route(source.source, mux.source) : source.source;
-  const insights = new Insights(routed, () => locate(path));
+  shared ??= source instanceof JournalHost && source.settings !== undefined;
+  const insights = new Insights(routed, () => locate(path), { shared });
   await insights.open();
   insights.start();
   const guarded = insights.guard(routed);

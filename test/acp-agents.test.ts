@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { acpAgent, runAgents } from "#agents";
 import { agentLimits, bytesOf, inWorkspace, systemRuntime, Transcript, textOf } from "#core";
 import { openJournal } from "#journal";
@@ -263,6 +263,15 @@ describe("confinement", () => {
     rmSync(join(root, "..in"), { recursive: true });
     symlinkSync(outside, join(root, "..in"));
     expect((await run("hi", swapped)).error).toContain("not a folder under the agent's root");
+  });
+
+  test("a folder that starts with ~ is under the home of the host's user", async () => {
+    const { runner, root } = await start();
+    mkdirSync(join(root, "code"));
+    vi.stubEnv("HOME", root);
+    onTestFinished(() => vi.unstubAllEnvs());
+    expect((await runner.create({ agent: "bot", cwd: "~/code" })).row.cwd).toBe(join(root, "code"));
+    await expect(runner.create({ agent: "bot", cwd: "~/.." })).rejects.toThrow("not a folder under the agent's root");
   });
 
   test("an agent that is kept for a workspace is unknown to other sessions", async () => {

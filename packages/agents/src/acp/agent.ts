@@ -1,4 +1,5 @@
 import { realpath, stat } from "node:fs/promises";
+import { homedir } from "node:os";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { AfterseqError, agentLimits } from "#core";
 import type { Agent, Conversation, Output } from "../runner/agent.ts";
@@ -50,7 +51,9 @@ async function folderUnder(root: string, cwd: string): Promise<string> {
   const realRoot = await realpath(root).catch(() => undefined);
   if (realRoot === undefined)
     throw new AfterseqError("agent", `The agent's root, ${root}, does not exist on its host.`);
-  const real = await realpath(resolve(realRoot, cwd)).catch(() => undefined);
+  // No shell on this machine has seen a folder that was named on another.
+  const named = cwd === "~" || cwd.startsWith("~/") ? homedir() + cwd.slice(1) : cwd;
+  const real = await realpath(resolve(realRoot, named)).catch(() => undefined);
   if (real !== undefined) {
     const path = relative(realRoot, real);
     if (path.split(sep)[0] !== ".." && !isAbsolute(path) && (await stat(real)).isDirectory()) return real;

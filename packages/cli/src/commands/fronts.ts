@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import {
   AfterseqError,
+  counted,
   everyWorkspace,
   Grant,
   isLoopback,
@@ -12,7 +13,6 @@ import {
 import { type AddCommands, command } from "../command.ts";
 import type { Context } from "../context.ts";
 import { table } from "../terminal/table.ts";
-import { counted } from "../terminal/text.ts";
 import { formatDuration, formatTime, parseDuration } from "../terminal/time.ts";
 
 export const frontCommands: AddCommands = (program, context) => {

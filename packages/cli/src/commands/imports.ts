@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
-import { formatBytes, type ImportResult } from "#core";
+import { counted, formatBytes, type ImportResult } from "#core";
 import { type AddCommands, CommandError, command, exitCodes } from "../command.ts";
 import type { Context } from "../context.ts";
 import { table } from "../terminal/table.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 
 export const importCommands: AddCommands = (program, context) => {
   command(

@@ -1,8 +1,8 @@
-import { AfterseqError, inWorkspace, truncate, type UsageReport, type UsageTotals, workspaceOf } from "#core";
+import { AfterseqError, counted, inWorkspace, truncate, type UsageReport, type UsageTotals, workspaceOf } from "#core";
 import type { Context } from "../context.ts";
 import { colors } from "../terminal/colors.ts";
 import { table } from "../terminal/table.ts";
-import { counted, safeLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { ago, formatTime } from "../terminal/time.ts";
 import { noteGaps } from "./gaps.ts";
 

@@ -1,8 +1,7 @@
 import type * as v from "valibot";
-import { parse, systemRuntime } from "#core";
+import { counted, parse, systemRuntime } from "#core";
 import { JournalHost } from "#journal";
 import { type Kept, Retention, SavedPolicies, SavedTokens, Tokens, unshared } from "#server";
-import { counted } from "../terminal/text.ts";
 import type { Daemon, OpenFeature } from "./feature.ts";
 
 /** A list in the home or, where daemons share a database, in that, so that they agree. */

@@ -13,16 +13,16 @@ import {
   AfterseqError,
   type CallHandlers,
   type CallInput,
+  counted,
   type ImportResult,
   type StatusLine,
   type TranscriptFolder,
   wrapSource,
 } from "#core";
-import { counted } from "../terminal/text.ts";
 import type { OpenFeature } from "./feature.ts";
 
 export const openImports: OpenFeature = (daemon, own) => {
-  const follows = daemon.home.settings("follows.json", v.array(v.string()), []);
+  const follows = daemon.home.settings("follows", v.array(v.string()), []);
   const bookmarks = daemon.home.path("bookmarks");
   const closing = new AbortController();
   let follower: Follower | undefined;

@@ -1,8 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { shellQuote } from "../machines/shell-quote.ts";
 
-export { counted } from "#core";
-
 /** What a terminal would act on: controls other than tab and newline, and the marks that reorder a line. */
 const acting = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 

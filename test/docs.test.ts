@@ -15,11 +15,6 @@ const runBy = { "docs/desktop-app.md": "test/desktop-app.test.ts" };
 const notRun = [
   { page: "README.md", start: "npm start", because: "it runs this suite. `npm run test:package` runs its other lines" },
   { page: "docs/integrations.md", start: "npx acpx", because: "it downloads acpx, which test/acpx.test.ts does once" },
-  {
-    page: "docs/scaling.md",
-    start: "afterseq move a vm",
-    because: "its last line needs vm/a, which the one before moved",
-  },
 ];
 
 const root = join(import.meta.dirname, "..");

@@ -165,6 +165,16 @@ describe("messages", () => {
     expect(seen).toEqual(all.items);
   });
 
+  test("a chat of very many small records comes in several answers, each of whole turns", async () => {
+    const { api, host } = await servedHost();
+    const long = (i) => turn(`p${i}`, [{ type: "text", text: "ask" }], "x".repeat(1000));
+    await (await host.create({ id: "a" })).append(Array.from({ length: 90 }, (_, i) => long(i)).flat());
+    const last = (await api.get("/sessions/a/messages")).body;
+    const first = (await api.get(`/sessions/a/messages?cursor=${last.nextCursor}`)).body;
+    expect([last.hasMore, first.hasMore]).toEqual([true, false]);
+    expect([...first.items, ...last.items].map(({ text }) => text.length)).toEqual(Array(90).fill([3, 1000]).flat());
+  });
+
   test("binary=omit leaves out attachments wherever they are, and no text", async () => {
     const { api, host } = await servedHost();
     const data = Buffer.alloc(3000, 7).toString("base64");

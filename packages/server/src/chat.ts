@@ -12,8 +12,9 @@ import {
 
 /** How long a link that is on its way up is given to bring a copy up to date. */
 export const connectingMs = 1000;
-/** One answer folds about this much, as JSON. Older records are left for the next. */
+/** One answer folds about this much at most. Older records are left for the next. */
 const maxRawBytes = 32 * 1024 * 1024;
+const maxRecords = 65_536;
 
 export interface ChatRange {
   /** Go back no further than the start of this many turns. */
@@ -44,7 +45,12 @@ export async function readChat(source: Source, address: string, range: ChatRange
   let start = end;
   let [turns, rawBytes, wanted] = [0, 0, lastTurns === undefined ? undefined : 64];
   let partial = end.seq === 0 && before === undefined && row.lastSeq > 0;
-  while (start.seq > 0 && turns < (lastTurns ?? Infinity) && rawBytes < maxRawBytes) {
+  while (
+    start.seq > 0 &&
+    turns < (lastTurns ?? Infinity) &&
+    rawBytes < maxRawBytes &&
+    end.seq - start.seq < maxRecords
+  ) {
     const page = await source.page({ address, before: start, records: wanted }).catch((error) => {
       if (hasCode(error, "unreachable", "damaged") || (row.rescued && hasCode(error, "not_found"))) return undefined;
       throw error;

@@ -33,6 +33,7 @@ export * from "./outbox-item.ts";
 export * from "./pacer.ts";
 export * from "./pack.ts";
 export * from "./page.ts";
+export * from "./port.ts";
 export * from "./row.ts";
 export * from "./row-fold.ts";
 export * from "./row-table.ts";

@@ -50,7 +50,7 @@ export interface PromptOptions {
   /** A prompt runs once under its id, however often it is sent. */
   promptId?: string | undefined;
   /** The place that the author saw. By default, the head when the handle was opened. */
-  cursor?: string | undefined;
+  cursor?: string | null | undefined;
   /** Resume the peer's machine if it is out of reach. */
   wake?: boolean | undefined;
 }
@@ -167,7 +167,7 @@ export class Session {
   /** Answers an open request with one of its options, or with text. Never queued. */
   async answer(
     requestId: string,
-    answer: { optionId?: string; text?: string; cursor?: string; key?: string },
+    answer: { optionId?: string; text?: string; cursor?: string | null; key?: string },
   ): Promise<void> {
     const input = { ...answer, address: this.address, cursor: this.#seen(answer.cursor), requestId };
     await this.#source.call("answer", parseCallInput("answer", input));
@@ -179,7 +179,7 @@ export class Session {
     return (await this.#source.call("cancel", { address, generation, promptId })).cancelled;
   }
 
-  #seen(cursor: string | undefined): Cursor {
-    return cursor === undefined ? headOf(this.row) : parseCursor(cursor);
+  #seen(cursor: string | null | undefined): Cursor {
+    return cursor === undefined || cursor === null ? headOf(this.row) : parseCursor(cursor);
   }
 }

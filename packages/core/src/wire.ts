@@ -15,32 +15,6 @@ interface WireEvents {
   closed(error: AfterseqError): void;
 }
 
-/** The part of a browser's, Node's or worker's MessagePort that a link needs. */
-export interface Port {
-  postMessage(message: unknown): void;
-  addEventListener(type: "message" | "close", listener: (event: object) => void): void;
-  start(): void;
-  close(): void;
-}
-
-export function portWire(port: Port): Wire {
-  return {
-    open({ data, closed }) {
-      port.addEventListener("message", (event) => {
-        if ("data" in event && event.data instanceof Uint8Array) data(event.data);
-      });
-      port.addEventListener("close", () => closed(new AfterseqError("unreachable", "The port was closed.")));
-      port.start();
-    },
-    send(bytes, flushed) {
-      // Posting a view would copy all of the buffer under it.
-      port.postMessage(new Uint8Array(bytes));
-      flushed();
-    },
-    close: () => port.close(),
-  };
-}
-
 /** The part of a `ws` socket that a link needs. */
 export interface NodeSocket {
   on(event: "message", listener: (data: unknown) => void): unknown;

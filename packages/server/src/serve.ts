@@ -4,6 +4,7 @@ import { isIPv6 } from "node:net";
 import { WebSocketServer } from "ws";
 import {
   AfterseqError,
+  acceptOnPort,
   answering,
   formatLink,
   Host,
@@ -12,7 +13,6 @@ import {
   linkPath,
   messageOf,
   type Port,
-  portWire,
   type Source,
   socketWire,
   systemRuntime,
@@ -162,5 +162,5 @@ export async function serve(options: ServeOptions): Promise<Server> {
 
 /** Serves all of a source to whoever holds the other end of a MessagePort. */
 export function servePort(source: Host | Source, port: Port): { close(): void } {
-  return new Connection(portWire(port), () => ({ source: sourceOf(source) }), systemRuntime);
+  return acceptOnPort(port, (wire) => new Connection(wire, () => ({ source: sourceOf(source) }), systemRuntime));
 }

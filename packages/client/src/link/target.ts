@@ -1,4 +1,4 @@
-import { AfterseqError, linkPath, messageOf, type Port, parseLink, portWire, type Wire } from "#core";
+import { AfterseqError, linkPath, messageOf, type Port, parseLink, portDialler, type Wire } from "#core";
 import { openSocket } from "#socket";
 
 /** Opens a byte stream to a host. `signal` aborts when the attempt is given up. */
@@ -49,10 +49,6 @@ export function resolveTarget(target: Target): PeerOptions & { dial: Dial } {
 }
 
 function portDial(port: Port): Dial {
-  let used = false;
-  return async () => {
-    if (used) throw new AfterseqError("closed", "The port was closed. Connect again with a new one.");
-    used = true;
-    return { wire: portWire(port), token: "" };
-  };
+  const open = portDialler(port);
+  return async () => ({ wire: open(), token: "" });
 }

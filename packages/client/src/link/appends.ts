@@ -7,7 +7,8 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-const minFrameAppends = 24;
+/** A frame takes a third of what is in flight, so that caller, host and disk each have some to work on. */
+const minFrameAppends = 64;
 const maxFrameAppends = 256;
 const frameChars = 30 * 1024;
 

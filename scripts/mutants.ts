@@ -49,9 +49,9 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ["a copy joins any run", "client/src/copies/copy.ts", "&& sameCursor(before.end, span.start)", ""],
   ["a copy serves any cursor of that seq", "client/src/copies/run-reader.ts", "&& sameCursor(found, cursor)", ""],
   ["a read joins any page", "core/src/session.ts", "!sameCursor(page.start, cursor)", "false"],
-  ["a page's blocks need not follow", "core/src/page.ts", "!sameCursor(block.start, end)", "false"],
+  ["a page's blocks need not follow", "core/src/records/page.ts", "!sameCursor(block.start, end)", "false"],
   ["a link takes any older page", "client/src/link/link.ts", "|| !sameCursor(page.end, request.before)", ""],
-  ["a silent link lives", "core/src/channel.ts", "> limits.silenceMs", "> Infinity"],
+  ["a silent link lives", "core/src/link/channel.ts", "> limits.silenceMs", "> Infinity"],
   [
     "sync does not wait for the disk",
     "client/src/mux-source.ts",
@@ -61,14 +61,14 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ["a prompt is queued in memory", "client/src/outbox.ts", "try { await this.#mux.store.save();", "try {"],
 
   // Cursors, digests and checksums.
-  ["cursors ignore the digest", "core/src/cursor.ts", "a.digest === b.digest &&", ""],
-  ["cursors ignore the generation", "core/src/cursor.ts", "&& a.generation === b.generation", ""],
-  ["the digest ignores the event", "core/src/digest.ts", "addNumber(at); addValue(event);", "addNumber(at);"],
-  ["the digest ignores the time", "core/src/digest.ts", "addNumber(at);", ""],
-  ["the digest ignores the past", "core/src/digest.ts", "addNumber(digest);", ""],
+  ["cursors ignore the digest", "core/src/records/cursor.ts", "a.digest === b.digest &&", ""],
+  ["cursors ignore the generation", "core/src/records/cursor.ts", "&& a.generation === b.generation", ""],
+  ["the digest ignores the event", "core/src/records/digest.ts", "addNumber(at); addValue(event);", "addNumber(at);"],
+  ["the digest ignores the time", "core/src/records/digest.ts", "addNumber(at);", ""],
+  ["the digest ignores the past", "core/src/records/digest.ts", "addNumber(digest);", ""],
   [
     "a block's checksum is not checked",
-    "core/src/block.ts",
+    "core/src/records/block.ts",
     "header.getUint32(0) !== crc32(bytes.subarray(4))",
     "false",
   ],

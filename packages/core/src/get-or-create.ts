@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { addressIn } from "./calls/access.ts";
 import { calls } from "./calls/table.ts";
-import type { ContentBlock } from "./chat-events.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
 import type { CreateOptions, Host } from "./host.ts";
+import type { ContentBlock } from "./records/chat-events.ts";
 import type { Session } from "./session.ts";
 
 const keyChars = 2048;

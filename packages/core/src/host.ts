@@ -2,12 +2,12 @@ import { addressIn } from "./calls/access.ts";
 import type { SearchResult, UsageReport } from "./calls/insights.ts";
 import type { Verification } from "./calls/sessions.ts";
 import { type CallInput, type CallName, type CallOutput, parseCallInput } from "./calls/table.ts";
-import { encodeEvents, type SessionEvent } from "./event.ts";
 import { type GetOrCreateOptions, getOrCreate } from "./get-or-create.ts";
-import type { Row } from "./row.ts";
+import { encodeEvents, type SessionEvent } from "./records/event.ts";
+import type { Row } from "./rows/row.ts";
+import type { Snapshot } from "./rows/snapshot.ts";
 import { type Cancel, type Runtime, systemRuntime } from "./runtime.ts";
 import { Session } from "./session.ts";
-import type { Snapshot } from "./snapshot.ts";
 import type { RowsUpdate, Source } from "./source.ts";
 
 export interface CreateOptions extends Omit<CallInput<"create">, "address" | "json"> {

@@ -1,4 +1,4 @@
-import type { Cursor } from "./cursor.ts";
+import type { Cursor } from "./records/cursor.ts";
 import type { AppendRequest } from "./source.ts";
 
 /** The right to run one session's agent, which one daemon has at a time. */

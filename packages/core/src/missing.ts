@@ -1,4 +1,4 @@
-import type { Row } from "./row.ts";
+import type { Row } from "./rows/row.ts";
 import { counted } from "./text.ts";
 
 /** How a read of a whole chat fell short of it. */

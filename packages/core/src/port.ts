@@ -1,10 +1,10 @@
 // A port cannot be opened again, but a link ends whenever its machine sleeps. So one port carries any number of links,
 // one after another. Each message names its link, and one with no bytes ends it.
 
-import { isObject } from "./digest.ts";
 import { AfterseqError } from "./error.ts";
+import type { Wire } from "./link/wire.ts";
+import { isObject } from "./records/digest.ts";
 import type { Cancel } from "./runtime.ts";
-import type { Wire } from "./wire.ts";
 
 type Heard = [type: "message" | "close", listener: (event: object) => void];
 

@@ -1,17 +1,17 @@
 import { Key } from "./address.ts";
 import { Title } from "./calls/sessions.ts";
 import { type CallOutput, parseCallInput } from "./calls/table.ts";
-import type { ContentBlock } from "./chat-events.ts";
-import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./cursor.ts";
 import { deliveries } from "./deliveries.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
-import { encodeEvents, type SessionEvent, type SessionRecord } from "./event.ts";
 import { limits } from "./limits.ts";
-import { type Page, recordsOf } from "./page.ts";
-import { headOf, type Row } from "./row.ts";
+import type { ContentBlock } from "./records/chat-events.ts";
+import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./records/cursor.ts";
+import { encodeEvents, type SessionEvent, type SessionRecord } from "./records/event.ts";
+import { type Page, recordsOf } from "./records/page.ts";
+import { type Verdict, verdictError } from "./records/verdict.ts";
+import { headOf, type Row } from "./rows/row.ts";
 import { type Runtime, sleep } from "./runtime.ts";
 import { AppendRequest, type Source } from "./source.ts";
-import { type Verdict, verdictError } from "./verdict.ts";
 
 export interface AppendOptions {
   /** Makes the append safe to repeat: under one key it lands once, across a crash too. */

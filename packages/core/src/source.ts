@@ -1,12 +1,12 @@
 import * as v from "valibot";
 import { Address, Key } from "./address.ts";
 import type { CallInput, CallName, CallOutput } from "./calls/table.ts";
-import { Count, Cursor, Generation } from "./cursor.ts";
 import type { AfterseqError } from "./error.ts";
-import type { Page } from "./page.ts";
-import type { Row } from "./row.ts";
+import { Count, Cursor, Generation } from "./records/cursor.ts";
+import type { Page } from "./records/page.ts";
+import type { Verdict } from "./records/verdict.ts";
+import type { Row } from "./rows/row.ts";
 import type { Cancel } from "./runtime.ts";
-import type { Verdict } from "./verdict.ts";
 
 /**
  * The one interface to sessions. A journal, a link and a mux implement it; the agent runner and access checks wrap

@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { Count } from "../cursor.ts";
 import { parse } from "../error.ts";
 import { Grant, WorkspaceName } from "../grant.ts";
+import { Count } from "../records/cursor.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
 /** The id that a workspace's session has on its host. Without `id`, what all of them start with. */

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { Address, SessionId } from "../address.ts";
-import { Count, Cursor } from "../cursor.ts";
 import { AfterseqError } from "../error.ts";
 import { WorkspaceName } from "../grant.ts";
-import { Row } from "../row.ts";
+import { Count, Cursor } from "../records/cursor.ts";
+import { Row } from "../rows/row.ts";
 import { type Source, Time } from "../source.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 import type { CallInput } from "./table.ts";

@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { Address } from "../address.ts";
-import { Count, Cursor } from "../cursor.ts";
 import { Failure } from "../error.ts";
-import { OutboxItem } from "../outbox-item.ts";
+import { Count, Cursor } from "../records/cursor.ts";
+import { OutboxItem } from "../rows/outbox-item.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
 export const PeerState = v.picklist([

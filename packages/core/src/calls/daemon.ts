@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { isObject } from "../digest.ts";
-import { Snapshot } from "../snapshot.ts";
+import { isObject } from "../records/digest.ts";
+import { Snapshot } from "../rows/snapshot.ts";
 import type { MessageItem, TranscriptItem } from "../transcript/item.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 import { sessionCalls } from "./sessions.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { Count } from "../cursor.ts";
+import { Count } from "../records/cursor.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
 export const ImportResult = v.object({

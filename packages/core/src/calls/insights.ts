@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { Address } from "../address.ts";
-import { Count, Generation } from "../cursor.ts";
 import { WorkspaceName } from "../grant.ts";
-import { Freshness } from "../row.ts";
+import { Count, Generation } from "../records/cursor.ts";
+import { Freshness } from "../rows/row.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 
 export const searchLimits = { textChars: 1000, defaultHits: 20, hits: 1000 } as const;

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { PeerName } from "../address.ts";
-import { Count } from "../cursor.ts";
+import { Count } from "../records/cursor.ts";
 import { PeerStatus } from "./copies.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 

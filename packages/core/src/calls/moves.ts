@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { Address, Key, PeerName } from "../address.ts";
-import { Count, Cursor, Generation } from "../cursor.ts";
-import { Row, StoredRow } from "../row.ts";
-import { HostId, Verdict } from "../verdict.ts";
+import { Count, Cursor, Generation } from "../records/cursor.ts";
+import { HostId, Verdict } from "../records/verdict.ts";
+import { Row, StoredRow } from "../rows/row.ts";
 import { type CallDefinition, Done } from "./definition.ts";
 
 /** Stands for this machine where a move takes a peer. */

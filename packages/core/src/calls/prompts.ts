@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { Address, Key } from "../address.ts";
-import { ContentBlock } from "../chat-events.ts";
-import { Cursor, Generation } from "../cursor.ts";
+import { ContentBlock } from "../records/chat-events.ts";
+import { Cursor, Generation } from "../records/cursor.ts";
 import { type CallDefinition, Done } from "./definition.ts";
 
 const ShortKey = v.pipe(Key, v.maxLength(100));

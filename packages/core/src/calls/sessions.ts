@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { Address } from "../address.ts";
-import { Count, Cursor, Generation } from "../cursor.ts";
 import { Failure } from "../error.ts";
 import { limits } from "../limits.ts";
-import { Row } from "../row.ts";
-import { metadataFits } from "../row-fold.ts";
-import { Snapshot } from "../snapshot.ts";
+import { Count, Cursor, Generation } from "../records/cursor.ts";
+import { Row } from "../rows/row.ts";
+import { metadataFits } from "../rows/row-fold.ts";
+import { Snapshot } from "../rows/snapshot.ts";
 import { Time } from "../source.ts";
 import { type CallDefinition, Done, NoInput } from "./definition.ts";
 

@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { stubType } from "../block.ts";
-import { asChatEvent, type ChatEvent, ContentBlock, noTokens, withUsage } from "../chat-events.ts";
-import type { SessionRecord } from "../event.ts";
 import { formatBytes } from "../limits.ts";
+import { stubType } from "../records/block.ts";
+import { asChatEvent, type ChatEvent, ContentBlock, noTokens, withUsage } from "../records/chat-events.ts";
+import type { SessionRecord } from "../records/event.ts";
 import type { MessageItem, ToolItem, TranscriptItem } from "./item.ts";
 import { ToolOutputs } from "./tool-output.ts";
 

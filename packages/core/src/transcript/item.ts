@@ -1,5 +1,5 @@
-import type { ContentBlock, RequestOption, Tokens } from "../chat-events.ts";
-import type { SessionEvent } from "../event.ts";
+import type { ContentBlock, RequestOption, Tokens } from "../records/chat-events.ts";
+import type { SessionEvent } from "../records/event.ts";
 
 interface Placed {
   /** The record that began it. No two items of a transcript share one. */

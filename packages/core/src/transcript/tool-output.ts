@@ -1,8 +1,8 @@
 // Some agents repeat all of a tool's output in each update. The journal holds only what was added, and the fold puts
 // the rest back.
 
-import type { ChatEvent, Repeat } from "../chat-events.ts";
-import { isObject } from "../digest.ts";
+import type { ChatEvent, Repeat } from "../records/chat-events.ts";
+import { isObject } from "../records/digest.ts";
 
 type Path = Repeat["path"];
 type Update = ChatEvent<"agent.update">["update"];

@@ -1,4 +1,4 @@
-import { AfterseqError } from "./error.ts";
+import { AfterseqError } from "../error.ts";
 
 /** An ordered, reliable stream of bytes: a WebSocket, a process's stdio, a MessagePort. */
 export interface Wire {

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { AfterseqError } from "../error.ts";
 import { checksum } from "./digest.ts";
-import { AfterseqError } from "./error.ts";
 
 /** A whole number from 0 to 2^53 - 1. */
 export const Count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));

@@ -1,8 +1,8 @@
 // A byte or two of input can stand for an object of sixty, and a decoder cannot be stopped once it has begun. So input
 // is first skimmed for how many objects and arrays it would make, and how deep they would lie.
 
-import { AfterseqError, messageOf } from "./error.ts";
-import { limits } from "./limits.ts";
+import { AfterseqError, messageOf } from "../error.ts";
+import { limits } from "../limits.ts";
 
 /** An event, and the frame, call or block around it. */
 const maxDepth = limits.eventDepth + 16;

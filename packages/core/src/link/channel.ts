@@ -1,10 +1,10 @@
 import type * as v from "valibot";
-import { isObject } from "./digest.ts";
-import { AfterseqError, messageOf, parse } from "./error.ts";
-import { formatBytes, limits } from "./limits.ts";
-import { allocate, concat, pack, unpack } from "./pack.ts";
-import type { Cancel, Runtime } from "./runtime.ts";
-import { exceedsBytes } from "./text.ts";
+import { allocate, concat, pack, unpack } from "../encoding/pack.ts";
+import { AfterseqError, messageOf, parse } from "../error.ts";
+import { formatBytes, limits } from "../limits.ts";
+import { isObject } from "../records/digest.ts";
+import type { Cancel, Runtime } from "../runtime.ts";
+import { exceedsBytes } from "../text.ts";
 import type { Wire } from "./wire.ts";
 
 export interface ChannelEvents {

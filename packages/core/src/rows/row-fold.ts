@@ -1,10 +1,10 @@
-import { asChatEvent, type ChatEvent, noTokens, textOf, withUsage } from "./chat-events.ts";
-import { startOf } from "./cursor.ts";
-import { isObject } from "./digest.ts";
-import type { SessionEvent } from "./event.ts";
-import { limits } from "./limits.ts";
+import { limits } from "../limits.ts";
+import { asChatEvent, type ChatEvent, noTokens, textOf, withUsage } from "../records/chat-events.ts";
+import { startOf } from "../records/cursor.ts";
+import { isObject } from "../records/digest.ts";
+import type { SessionEvent } from "../records/event.ts";
+import { headline, truncate } from "../text.ts";
 import type { OpenRequest, Status, StoredRow } from "./row.ts";
-import { headline, truncate } from "./text.ts";
 
 export interface Birth {
   id: string;

@@ -1,5 +1,5 @@
+import type { RowsUpdate } from "../source.ts";
 import type { Row } from "./row.ts";
-import type { RowsUpdate } from "./source.ts";
 
 /** The rows that a watch has reported so far. */
 export class RowTable {

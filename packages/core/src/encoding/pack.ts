@@ -1,6 +1,6 @@
 import { Packr } from "msgpackr";
-import { isObject } from "./digest.ts";
-import { limits } from "./limits.ts";
+import { limits } from "../limits.ts";
+import { isObject } from "../records/digest.ts";
 import { checkPackedShape } from "./shape.ts";
 
 // No shared structures: each packed value describes its own, and so can be read alone.

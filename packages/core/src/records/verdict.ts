@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { AfterseqError } from "../error.ts";
 import { Count } from "./cursor.ts";
-import { AfterseqError } from "./error.ts";
 
 export const HostId = v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/, "not a host id"));
 

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ContentBlock } from "./chat-events.ts";
+import { ContentBlock } from "../records/chat-events.ts";
 
 export const OutboxItem = v.object({
   /** The prompt's id. */

@@ -2,10 +2,10 @@
 // frames would cost the host more than storing the events.
 
 import * as v from "valibot";
-import { Count, Counts } from "./cursor.ts";
-import { AfterseqError, parse } from "./error.ts";
-import { limits } from "./limits.ts";
-import { AppendRequest } from "./source.ts";
+import { AfterseqError, parse } from "../error.ts";
+import { limits } from "../limits.ts";
+import { Count, Counts } from "../records/cursor.ts";
+import { AppendRequest } from "../source.ts";
 
 export const AppendFrame = v.object({
   kind: v.literal("append"),

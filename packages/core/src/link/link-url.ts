@@ -1,4 +1,4 @@
-import { AfterseqError } from "./error.ts";
+import { AfterseqError } from "../error.ts";
 
 /** What `serve` prints. The token is in the fragment, which browsers keep out of requests and logs. */
 export function formatLink(url: string, token: string): string {

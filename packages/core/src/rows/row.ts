@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { Address } from "./address.ts";
-import { RequestOption } from "./chat-events.ts";
-import { Count, type Cursor, formatCursor, Generation } from "./cursor.ts";
-import { Failure } from "./error.ts";
+import { Address } from "../address.ts";
+import { Failure } from "../error.ts";
+import { RequestOption } from "../records/chat-events.ts";
+import { Count, type Cursor, formatCursor, Generation } from "../records/cursor.ts";
 import { OutboxItem } from "./outbox-item.ts";
 
 /** JSON can spell an infinity (`1e999`), and cannot write it again. */

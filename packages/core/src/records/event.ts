@@ -1,8 +1,8 @@
+import { parseJson } from "../encoding/shape.ts";
+import { AfterseqError, messageOf } from "../error.ts";
+import { formatBytes, limits } from "../limits.ts";
+import { exceedsBytes } from "../text.ts";
 import { isObject } from "./digest.ts";
-import { AfterseqError, messageOf } from "./error.ts";
-import { formatBytes, limits } from "./limits.ts";
-import { parseJson } from "./shape.ts";
-import { exceedsBytes } from "./text.ts";
 
 /** A JSON object with a string `type`. Types that afterseq does not know are stored and delivered unchanged. */
 export interface SessionEvent {

@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { Count, formatCursor } from "./cursor.ts";
-import { isEvent, type SessionEvent } from "./event.ts";
+import { Count, formatCursor } from "../records/cursor.ts";
+import { isEvent, type SessionEvent } from "../records/event.ts";
+import { type Page, recordsOf } from "../records/page.ts";
 import { OutboxItem } from "./outbox-item.ts";
-import { type Page, recordsOf } from "./page.ts";
 import { Freshness, Row } from "./row.ts";
 
 export const Snapshot = v.object({

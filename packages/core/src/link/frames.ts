@@ -2,16 +2,16 @@
 // Rows and calls travel as JSON text, because they carry users' text and msgpackr would alter some of it.
 
 import * as v from "valibot";
+import { copyOf } from "../encoding/pack.ts";
+import { AfterseqError, Failure } from "../error.ts";
+import { formatBytes, limits } from "../limits.ts";
+import { parseBlock } from "../records/block.ts";
+import { Count, Counts, Cursor } from "../records/cursor.ts";
+import { checksum } from "../records/digest.ts";
+import { bytesOf, type Page, pageOf } from "../records/page.ts";
+import { Verdict } from "../records/verdict.ts";
+import { Row } from "../rows/row.ts";
 import { AppendFrame } from "./append-frame.ts";
-import { parseBlock } from "./block.ts";
-import { Count, Counts, Cursor } from "./cursor.ts";
-import { checksum } from "./digest.ts";
-import { AfterseqError, Failure } from "./error.ts";
-import { formatBytes, limits } from "./limits.ts";
-import { copyOf } from "./pack.ts";
-import { bytesOf, type Page, pageOf } from "./page.ts";
-import { Row } from "./row.ts";
-import { Verdict } from "./verdict.ts";
 
 export const protocolVersion = 1;
 /** Where a server takes links. */

@@ -5,15 +5,15 @@
 // docs/storage.md has the details.
 
 import { crc32, deflate, inflate } from "#zlib";
+import { pack, packsExactly, unpack } from "../encoding/pack.ts";
+import { checkJsonShape } from "../encoding/shape.ts";
+import { AfterseqError, messageOf } from "../error.ts";
+import { limits } from "../limits.ts";
+import { fromUtf8, toUtf8 } from "../text.ts";
 import { Columns, readColumns } from "./columns.ts";
 import type { Cursor } from "./cursor.ts";
 import { nextDigest } from "./digest.ts";
-import { AfterseqError, messageOf } from "./error.ts";
 import { type SessionEvent, type SessionRecord, weigh } from "./event.ts";
-import { limits } from "./limits.ts";
-import { pack, packsExactly, unpack } from "./pack.ts";
-import { checkJsonShape } from "./shape.ts";
-import { fromUtf8, toUtf8 } from "./text.ts";
 
 export interface Block {
   /** The place just before its first record. */

@@ -1,8 +1,8 @@
+import { AfterseqError } from "../error.ts";
+import { limits } from "../limits.ts";
 import { type Block, decodeBlock, sealBlocks } from "./block.ts";
 import { type Cursor, sameCursor } from "./cursor.ts";
-import { AfterseqError } from "./error.ts";
 import type { SessionRecord } from "./event.ts";
-import { limits } from "./limits.ts";
 
 /** An unbroken run of one history. Pages join only where their cursors are equal. */
 export interface Page {

@@ -149,7 +149,7 @@ export class ScriptedServer {
   }
 }
 
-export class ScriptedHost extends ScriptedServer {
+class ScriptedHost extends ScriptedServer {
   journal;
   disk: Disk;
 

@@ -56,7 +56,7 @@ export function titleStep(text: string, chosen: boolean): Step[] {
 
 type Update = ChatEvent<"agent.update">["update"];
 
-export const updateStep = (update: Update, subagent?: string): Step => ({ type: "agent.update", update, subagent });
+const updateStep = (update: Update, subagent?: string): Step => ({ type: "agent.update", update, subagent });
 
 /** A transcript holds whole messages. `messageId` keeps one from being joined to the next, as chunks are. */
 export function messageStep(

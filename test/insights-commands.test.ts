@@ -114,7 +114,8 @@ test.runIf(hasPostgres)("every daemon of a database counts a chat that another d
     await expect.poll(() => host.usage({ workspace: "acme" })).toEqual(report);
     expect(await host.list()).toHaveLength(1);
   }
-  const { records } = await late.snapshot("@afterseq:usage");
+  const { records, row } = await late.snapshot("@afterseq:usage");
+  await expect(late.handle(row).remove()).rejects.toMatchObject({ code: "forbidden" });
   expect(records).toHaveLength(1);
   expect(JSON.stringify(records)).not.toContain("secret");
 });

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { openMux } from "#client";
 import { openJournal } from "#journal";
 import { serve } from "#server";
+import { openInsights } from "../packages/cli/src/exports/insights.ts";
 import { openRig, prompt, used } from "./support/insights.ts";
 import { closing, scratch } from "./support/scratch.ts";
 
@@ -111,4 +112,25 @@ test("a peer's deleted chat keeps its figures, and a history that a restore repl
   await expect(host.usage({ address: rescued })).rejects.toThrow(/rescued/);
   await (await mux.session(rescued)).remove();
   expect([await output(), await found("lost")]).toEqual([10_011, []]);
+});
+
+test("of a deleted chat that a restore of a shared journal brings back, only what it has now is counted", async () => {
+  const [path, backup, ours, theirs] = [scratch(), scratch(), scratch(), scratch()];
+  const using = async (folder, work) => {
+    const source = await openJournal({ path });
+    const host = await openInsights({ source, path: folder, shared: true });
+    return work(host).finally(() => host.close().then(() => source.close()));
+  };
+  const output = async (host) => (await host.usage()).totals.output;
+  await using(theirs, (host) => host.create({ id: "a", events: [used("kept", 1)] }));
+  cpSync(path, backup, { recursive: true });
+  await using(theirs, async (host) => {
+    const session = await host.session("a");
+    await session.append([used("lost", 100)]);
+    await session.remove();
+  });
+  expect(await using(ours, output)).toBe(101);
+  rmSync(path, { recursive: true });
+  cpSync(backup, path, { recursive: true });
+  expect(await using(ours, output)).toBe(1);
 });

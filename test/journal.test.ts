@@ -96,6 +96,35 @@ test("on level, a list by prefix has the sessions that checkpoints have since ad
   expect(await listed()).toEqual(["b", "b1", "b3"]);
 });
 
+test("on level, a session that is removed while the store waits to shrink is purged all the same", async () => {
+  const db = new MemoryLevel();
+  const compacting = {};
+  const upkeeps = [];
+  const after = (delayMs, run) =>
+    delayMs < 1000 ? systemRuntime.after(delayMs, run) : upkeeps.push(run) && (() => {});
+  const upkeep = () => vi.waitUntil(() => upkeeps.shift(), 30_000).then((run) => run());
+  const compact = async (from) => {
+    compacting.held ||= from.startsWith("block/");
+    if (compacting.held) await compacting.done;
+  };
+  const location = { db, name: "memory", compact };
+  const journal = closing(await openJournalAt(location, { ...systemRuntime, after }));
+  const [a, b] = await Promise.all([journal.create(), journal.create({ events: notes(1) })]);
+  await Promise.all(notes(700).map((note) => a.append([{ ...note, pad: "x".repeat(1000) }])));
+  compacting.done = new Promise((resolve) => (compacting.end = resolve));
+  const keysOf = async (prefix) => (await db.keys().all()).filter((key) => key.startsWith(prefix));
+  await a.remove();
+  await upkeep();
+  // The first purge has read its list, and is held up. The shrink then waits behind it.
+  await vi.waitUntil(() => compacting.held, 30_000);
+  await upkeep();
+  await b.remove();
+  await upkeep();
+  await expect.poll(() => keysOf(`purge/${b.generation}`)).toHaveLength(1);
+  compacting.end();
+  await expect.poll(() => keysOf("block/")).toEqual([]);
+});
+
 test("on level, a journal that falls quiet or closes gives back the room that its commit log took", async () => {
   const path = scratch();
   const sizeOf = (file) => statSync(join(path, file), { throwIfNoEntry: false })?.size ?? 0;

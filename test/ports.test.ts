@@ -6,18 +6,20 @@ import { openJournal } from "#journal";
 import { servePort } from "#server";
 import { closing, notes, scratch } from "./support/scratch.ts";
 
-async function mirrored(adapt = (port) => port) {
+async function mirrored(adapt = (port) => port, others = 0) {
   const journal = closing(await openJournal({ path: scratch() }));
   const session = await journal.create({ id: "a", events: notes(1) });
+  await Promise.all(Array.from({ length: others }, () => journal.create()));
   const { port1, port2 } = new MessageChannel();
   const served = servePort(journal, adapt(port1));
   onTestFinished(() => served.close());
   const clock = { skewMs: 0 };
   const runtime = { ...systemRuntime, now: () => systemRuntime.now() + clock.skewMs };
-  const view = closing(await openMirror(port2, { runtime })).open("a");
+  const mirror = closing(await openMirror(port2, { runtime }));
+  const view = mirror.open("a");
   const shows = (freshness, length) => expect.poll(view.getSnapshot).toMatchObject({ freshness, records: { length } });
   await shows("live", 1);
-  return { session, served, clock, view, shows };
+  return { journal, mirror, session, served, clock, view, shows };
 }
 
 test("a mirror over a port comes back after its machine has slept", async () => {
@@ -26,6 +28,11 @@ test("a mirror over a port comes back after its machine has slept", async () => 
   expect(view.getSnapshot().freshness).toBe("stale");
   await session.append(notes(1, 2));
   await shows("live", 2);
+});
+
+test("a list of rows that takes many messages crosses a port whole", async () => {
+  const { journal, mirror } = await mirrored(undefined, 300);
+  await expect.poll(() => mirror.rows().getSnapshot().length).toBe((await journal.list()).length);
 });
 
 test("a port that is an EventEmitter and no EventTarget, as in Electron's main process, is served", async () => {

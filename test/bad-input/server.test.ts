@@ -149,6 +149,12 @@ test("a bad append fails alone, among those that share its frame", async () => {
   ).toEqual(faults.map((_, i) => `${i + 1} invalid`));
 });
 
+test("text that is not well-formed is refused, and not mended on its way", async () => {
+  const { address, generation } = await good.create();
+  const json = `[{"type":"a","text":"${"x".repeat(100)}\ud800"}]`;
+  await expect(good.source.append({ address, generation, json })).rejects.toMatchObject({ code: "invalid" });
+});
+
 test("appends reach their own sessions when a link has named more than it can number", () => {
   const [framer, unframer] = [new AppendFramer(), new AppendUnframer()];
   const request = (n) => ({ address: `s${n}`, generation: `g${n}`, json: `[${n}]` });

@@ -162,7 +162,7 @@ test.each(restores)(
     ]);
     expect(view.story.join()).not.toMatch(/lost\+other/);
     const [copy, ...others] = await rescued(stage, mux);
-    expect([copy.rescued.reason, others]).toEqual(["diverged", []]);
+    expect([copy.rescued.reason, copy.messageCount, others]).toEqual(["diverged", 20, []]);
     expect(textsOf(await whole(stage, mux, copy.address))).toEqual([...texts("shared", 10), ...texts("lost", 10, 11)]);
   },
 );

@@ -5,6 +5,7 @@ import {
   type Freshness,
   formatCursor,
   hasCode,
+  isStub,
   Listeners,
   limits,
   type OutboxItem,
@@ -102,6 +103,9 @@ export class ChatView implements View {
     if (!window || !before) return;
     const { peer, id } = this.#mux.resolve(this.address);
     const page = await peer.linkOrThrow().page({ address: id, before, afterSeq: seq - 1 });
+    // A mux on the way answers from its own copy, which has the same stub.
+    if (page.blocks.some(isStub))
+      throw new AfterseqError("unreachable", "Its host is out of reach. Try again when it is back.");
     for (const record of recordsOf(page)) window.replace(record);
     this.#redraw();
   };

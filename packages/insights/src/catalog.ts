@@ -54,7 +54,7 @@ export const segmentKey = (chat: Chat, index: number): string => segmentsOf(chat
 
 type Identity = Pick<Row, "address" | "generation" | "createdAt" | "agent">;
 
-function chatKey({ address, generation }: Identity): string {
+export function chatKey({ address, generation }: Identity): string {
   return createHash("sha256").update(`${generation} ${address}`).digest("hex").slice(0, 20);
 }
 

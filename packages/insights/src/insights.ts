@@ -22,11 +22,8 @@ import { Query } from "./search/query.ts";
 import { Search } from "./search/search.ts";
 import { prefixOf, type Sight, within } from "./sight.ts";
 import { Upkeep } from "./upkeep.ts";
-import { archive, hideArchive } from "./usage/archive.ts";
+import { archive, hideArchive, partings } from "./usage/archive.ts";
 import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.ts";
-
-/** The calls after which a session's records are no longer here to be read. */
-const partings = new Set(["remove", "move.freeze"]);
 
 const rescuedPrefix = `${rescuedPeer}/`;
 const isRescued = (address: string): boolean => address.startsWith(rescuedPrefix);

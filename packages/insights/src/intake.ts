@@ -1,5 +1,5 @@
 import { decodeBlock, deliveries, isStub, type Row, rescuedPeer, type Source, sameCursor, splitAddress } from "#core";
-import type { Catalog, Chat, Index } from "./catalog.ts";
+import { type Catalog, type Chat, chatKey, type Index } from "./catalog.ts";
 import { findRow, findStretch, type Held, heldOf, isOwn, isUnreadable, type Stretch } from "./reading.ts";
 import { type Segment, Segmenter } from "./search/segment.ts";
 import { SegmentStore } from "./search/segment-store.ts";
@@ -48,6 +48,9 @@ export class Intake {
     const readAt = Date.now();
     const held = await heldOf(this.#source, row);
     if (this.isCurrent(row, held)) return;
+    const former = this.catalog.chats.get(chatKey(row));
+    // A restore has brought it back. What was archived of it can go past what it now has, so it is read again whole.
+    if (former?.gone && isOwn(address)) await this.#discard(former);
     const chat = this.catalog.admit(row);
     try {
       if (held) await this.#read(chat, row, held, readAt);

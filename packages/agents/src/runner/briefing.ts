@@ -59,13 +59,17 @@ export async function brief(source: Source, address: string, end: Cursor, except
   return { ...briefing, text: `${preface}\n\n<transcript>\n${body}\n</transcript>`.toWellFormed() };
 }
 
+/** What a record takes once decoded, besides what it takes in its block. */
+const recordBytes = 64;
+
 /** More than a briefing can hold, even of a chat in small chunks. An image counts for little, as it adds little. */
 async function readBack(source: Source, address: string, end: Cursor): Promise<Page> {
   let window: Page = { start: end, end, blocks: [] };
   for (let bytes = 0; window.start.seq > 0 && bytes < readBytes; ) {
     const { start, blocks } = await source.page({ address, before: window.start });
-    window = { start, end, blocks: [...blocks, ...window.blocks] };
+    bytes += (window.start.seq - start.seq) * recordBytes;
     for (const { rawBytes } of blocks) bytes += rawBytes > limits.blockRawBytes ? rawBytes / 8 : rawBytes;
+    window = { start, end, blocks: [...blocks, ...window.blocks] };
   }
   return window;
 }

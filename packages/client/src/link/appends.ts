@@ -1,4 +1,12 @@
-import { AppendFramer, type AppendRequest, type Channel, type ClientFrame, type Cursor, type Runtime } from "#core";
+import {
+  AfterseqError,
+  AppendFramer,
+  type AppendRequest,
+  type Channel,
+  type ClientFrame,
+  type Cursor,
+  type Runtime,
+} from "#core";
 import { hostError, type Reply, type Requests, unexpected } from "./requests.ts";
 
 interface Waiting {
@@ -31,6 +39,8 @@ export class Appends {
 
   add(request: AppendRequest): Promise<Cursor> {
     return new Promise((resolve, reject) => {
+      // The frame would mend it in silence, and the host never see that it was broken.
+      if (!request.json.isWellFormed()) throw new AfterseqError("invalid", "An append takes well-formed JSON text.");
       if (this.#chars + request.json.length > frameChars) this.#sendNow();
       this.#chars += request.json.length;
       this.#gathered.push(request);

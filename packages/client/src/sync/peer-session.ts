@@ -249,7 +249,10 @@ export class PeerSession implements Chat, Entry, Tenant {
 
   #stepped(before: SyncState): void {
     const { state } = this;
-    if (!this.copy.end || this.copy.end.generation === state.row.generation) this.copyRow = state.row;
+    const { end } = this.copy;
+    // A restored host's row names the same generation, so it takes more than that to show that a row is of this copy.
+    const proven = state.caughtUp || endsAt(this.copy, headOf(state.row));
+    if (!end || (end.generation === state.row.generation && proven)) this.copyRow = state.row;
     if (state.row !== before.row || isOver(state)) this.#save();
     // A mirror's copies are disposable, so it does not wait for a verdict.
     if (this.#peer.mux.mirror && state.cursor && (!state.listed || isHidden(state))) this.drop();

@@ -131,13 +131,20 @@ export class Channel<Outgoing> {
     bytes.set(body, prefixBytes);
     this.#sentAt = this.#runtime.now();
     this.#unflushedBytes += bytes.length;
+    let writing = true;
+    const drained = (): void => {
+      if (!this.#closed && !this.congested) this.#events.drained?.();
+    };
     for (let offset = 0; offset < bytes.length && !this.#closed; offset += limits.messageBytes) {
       const message = bytes.subarray(offset, offset + limits.messageBytes);
       this.#wire.send(message, () => {
         this.#unflushedBytes -= message.length;
-        if (!this.#closed && !this.congested) this.#events.drained?.();
+        // A wire may say so at once. Whoever heard of it now could send a batch into the middle of this one.
+        if (writing) this.#runtime.soon(drained);
+        else drained();
       });
     }
+    writing = false;
   }
 
   #receive(bytes: Uint8Array): void {

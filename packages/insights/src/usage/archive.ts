@@ -4,6 +4,8 @@
 import * as v from "valibot";
 import {
   Address,
+  AfterseqError,
+  addressOf,
   answering,
   Count,
   type Cursor,
@@ -25,6 +27,9 @@ import { LogEntry } from "./log.ts";
 
 const address = "@afterseq:usage";
 const entriesPerEvent = 1000;
+
+/** The calls after which a session's records are no longer here to be read. */
+export const partings = new Set(["remove", "move.freeze"]);
 
 const Archived = v.object({
   type: v.literal("usage.archived"),
@@ -83,8 +88,12 @@ export function hideArchive(source: Source): Source {
         (update) => listener(update.kind === "failed" ? update : { ...update, rows: shown(update.rows) }),
         hints,
       ),
-    call: answering({ list: async (input) => shown(await source.call("list", input)) }, (name, input) =>
-      source.call(name, input),
-    ),
+    call: answering({ list: async (input) => shown(await source.call("list", input)) }, (name, input) => {
+      if (!partings.has(name) || addressOf(input) !== address) return source.call(name, input);
+      throw new AfterseqError(
+        "forbidden",
+        `"${address}" holds the usage of deleted chats, and stays with its database.`,
+      );
+    }),
   });
 }

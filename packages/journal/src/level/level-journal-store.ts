@@ -50,6 +50,7 @@ export class LevelJournalStore implements Store {
   #cancelUpkeep: Cancel | undefined;
   #cancelSeal: Cancel | undefined;
   #closed = false;
+  #tidyWaits = false;
   /** Of commits that checkpoints have deleted, and that LevelDB's files may still hold. */
   #spentBytes = 0;
 
@@ -271,9 +272,14 @@ export class LevelJournalStore implements Store {
   }
 
   #tidy(): void {
-    if (this.#background.size > 0) return;
+    if (this.#tidyWaits) return;
+    this.#tidyWaits = true;
     // Whatever fails here is done after the next checkpoint.
-    const work = (): Promise<void> => this.#kv.flush().then(() => purge(this.#kv, this.#settled));
+    const work = async (): Promise<void> => {
+      this.#tidyWaits = false;
+      await this.#kv.flush();
+      await purge(this.#kv, this.#settled);
+    };
     this.#background.add(work).catch(() => {});
   }
 

@@ -120,9 +120,6 @@ export class Reading {
   async loadStub(seq: number): Promise<void> {
     await this.#view.loadStub(seq);
     const { records } = this.#view.getSnapshot();
-    // With the host out of reach, the daemon answers from its own copy, which has the same stub.
-    const [item] = new Transcript(records.filter((record) => record.seq === seq)).items;
-    if (item?.kind === "notice" && item.stub) throw new Error("Its host is out of reach. Try again when it is back.");
     this.#refold = new Fold(records[0]);
     this.#schedule();
   }

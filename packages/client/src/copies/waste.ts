@@ -16,6 +16,8 @@ export class Waste {
   #usedBytes = 0;
   #wasteBytes = 0;
   #indexBytes = 0;
+  /** Of entries that have been written again. */
+  #oldIndexBytes = 0;
   /** The generations with released blocks still on the disk. */
   readonly #wasteful = new Set<string>();
   /** The generations whose text is not to wait there. */
@@ -28,6 +30,7 @@ export class Waste {
     const before = this.#saved.get(key);
     const generation = stored && "row" in stored ? stored.row.generation : undefined;
     if (before?.generation !== undefined && before.generation !== generation) this.unscrubbed.add(before.generation);
+    this.#oldIndexBytes += before?.bytes ?? 0;
     this.#indexBytes += bytes - (before?.bytes ?? 0);
     if (stored) this.#saved.set(key, { generation, bytes });
     else this.#saved.delete(key);
@@ -50,7 +53,10 @@ export class Waste {
   async reclaim(kv: KeyValue, ledger: Ledger, unscrubbed: readonly string[]): Promise<void> {
     const wasteful = this.#wasteBytes >= Math.max(leastWasteBytes, this.#usedBytes * wasteShare);
     const generations = [...new Set([...unscrubbed, ...(wasteful ? this.#wasteful : [])])];
-    if (generations.length === 0) return;
+    // Left to itself on a busy machine, LevelDB falls behind by many versions of each entry.
+    const outdated = this.#oldIndexBytes >= Math.max(workingBytes / 8, this.#indexBytes / 2);
+    if (generations.length === 0 && !outdated) return;
+    this.#oldIndexBytes = 0;
     // Taken out first, so that one which is dropped again meanwhile is scrubbed again.
     for (const generation of unscrubbed) this.unscrubbed.delete(generation);
     try {

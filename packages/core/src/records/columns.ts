@@ -14,15 +14,15 @@ export class Columns {
     return this.#times.length;
   }
 
-  /** The event must not be changed afterwards. */
-  add(at: number, event: SessionEvent): void {
+  /** Says whether it kept only the text. If not, the event must not be changed afterwards. */
+  add(at: number, event: SessionEvent): boolean {
     this.#times.push(at);
     if (isChunk(event)) {
       for (const form of this.#forms) {
         if (!form.fits(event)) continue;
         this.#items.push(form);
         this.#texts.push(event.update.content.text);
-        return;
+        return true;
       }
       // The first of its kind stays whole, since it may be the only one.
       const form = ChunkForm.of(event);
@@ -30,6 +30,7 @@ export class Columns {
     }
     this.#items.push(event);
     this.#texts.push("");
+    return false;
   }
 
   /** The body that holds these of its records, as a JSON value. */

@@ -30,6 +30,8 @@ export interface LevelTuning {
 }
 
 const defaultTuning: LevelTuning = { checkpointBytes: 4 * 1024 * 1024 };
+/** About what a chunk takes in the log besides its text. */
+const formBytes = 160;
 const checkpointCommits = 10_000;
 const bulkyBytes = 512 * 1024;
 /** How soon a failed store is tried again, a removed session's text is purged, and a quiet store is shrunk. */
@@ -216,12 +218,12 @@ export class LevelJournalStore implements Store {
   }
 
   get #checkpointDue(): boolean {
-    const { bytes, sealedBytes, commitKeys, tails } = this.#recent;
+    const { sealedBytes, commitKeys, chunkCount } = this.#recent;
     const { checkpointBytes } = this.#tuning;
-    // A checkpoint costs a few writes for each session, so with many it waits for more.
-    const wantedBytes = checkpointBytes * Math.min(Math.max(1, tails.size / 128), 8);
+    // A chunk's form is most of it in the log, and takes no memory. So more of them can share a checkpoint.
+    const bytes = Math.max(this.#recent.bytes - chunkCount * formBytes, this.#recent.bytes / 4);
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
-    return bytes >= wantedBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
+    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {

@@ -20,6 +20,8 @@ export class Recent {
   bytes = 0;
   /** How much of `bytes` came as blocks. */
   sealedBytes = 0;
+  /** How many records are held as their text alone. */
+  chunkCount = 0;
   readonly #ripe = new Set<Tail>();
 
   constructor(lastCommit: number, echoes = new EchoWindow()) {
@@ -61,7 +63,7 @@ export class Recent {
       this.tails.set(generation, tail);
     }
     for (const piece of change.pieces) {
-      tail.add(piece);
+      this.chunkCount += tail.add(piece);
       if (!isRun(piece)) this.sealedBytes += piece.bytes.length;
     }
     if (tail.ripe) this.#ripe.add(tail);

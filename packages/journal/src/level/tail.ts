@@ -20,14 +20,16 @@ class Stretch {
     return sameCursor(this.end, run.start) && fitsBlock(run.end.seq - this.start.seq, this.#chars + run.json.length);
   }
 
-  add(run: Run): void {
+  add(run: Run): number {
+    let chunks = 0;
     let left = countOf(run);
     for (const event of eventsOf(run)) {
-      this.#columns.add(run.at, event);
+      if (this.#columns.add(run.at, event)) chunks += 1;
       this.#digests.push(--left === 0 ? run.end.digest : -1);
     }
     this.#chars += run.json.length;
     this.end = run.end;
+    return chunks;
   }
 
   /** From the run that holds the record after `afterSeq`, through the one that holds `throughSeq`. */
@@ -66,15 +68,16 @@ export class Tail {
     return this.#sealedCount < this.#parts.length - 1;
   }
 
-  add(piece: Piece): void {
+  /** Gives how many of its records are held as their text alone. */
+  add(piece: Piece): number {
     if (!isRun(piece)) {
       this.#parts.push(piece);
-      return;
+      return 0;
     }
     const last = this.#parts[this.#parts.length - 1];
     const stretch = last instanceof Stretch && last.takes(piece) ? last : new Stretch(piece.start);
-    stretch.add(piece);
     if (stretch !== last) this.#parts.push(stretch);
+    return stretch.add(piece);
   }
 
   /** Compresses its runs, but for the last few, which more can join. */

@@ -152,3 +152,15 @@ test("a commit that is dropped between two others of its session marks that sess
   await host.boot(image);
   expect((await stage.run(host.journal.session("a"))).row).toMatchObject({ lastSeq: 5, damagedAt: 4 });
 });
+
+test("scrubbing many sessions rewrites each, in slices that each need little room", async () => {
+  const ranges = [];
+  const compact = async (from, to) => void ranges.push([from, to]);
+  const store = closing(await KeyValue.open({ db: new MemoryLevel(), name: "memory", compact }));
+  const prefixes = Array.from({ length: 1000 }, () => `block/${systemRuntime.newId()}/`);
+  await store.scrub(prefixes);
+  const within = ranges.map(([from, to]) => prefixes.filter((prefix) => from <= prefix && prefix < to).length);
+  expect(within.reduce((sum, count) => sum + count)).toBe(1000);
+  expect(Math.max(...within)).toBeLessThan(100);
+  expect(ranges.length).toBeLessThan(200);
+});

@@ -258,14 +258,19 @@ export class KeyValue {
   }
 }
 
-/** Past a few prefixes with one first part, rewriting all of that once is less work than rewriting around each. */
+/**
+ * Past a few prefixes with one first part, rewriting whole slices of that is less work than rewriting around each. Not
+ * all of it at once: LevelDB can make that one step, and keeps the old tables until the step is done.
+ */
 function merged(prefixes: readonly string[]): string[] {
   const groups = new Map<string, string[]>();
   for (const prefix of prefixes) {
     const first = prefix.slice(0, prefix.indexOf("/") + 1);
     if (!groups.get(first)?.push(prefix)) groups.set(first, [prefix]);
   }
-  return [...groups].flatMap(([first, group]) => (group.length > 8 ? [first] : group));
+  return [...groups].flatMap(([first, group]) =>
+    group.length > 8 ? [...new Set(group.map((prefix) => prefix.slice(0, first.length + 2)))] : group,
+  );
 }
 
 /** What is left of a range once a scan has given `last`. */

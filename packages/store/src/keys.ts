@@ -2,9 +2,9 @@ import type * as v from "valibot";
 import { fromUtf8, parse, toUtf8 } from "#core";
 import type { Write } from "./level-store.ts";
 
-/** The keys that start with `prefix`, which ends in a slash. */
+/** The keys that start with `prefix`, whose last character is ASCII. */
 export function under(prefix: string): { gte: string; lt: string } {
-  return { gte: prefix, lt: `${prefix.slice(0, -1)}0` };
+  return { gte: prefix, lt: prefix.slice(0, -1) + String.fromCharCode(prefix.charCodeAt(prefix.length - 1) + 1) };
 }
 
 /** A number as part of a key, so that keys sort as the numbers do. */

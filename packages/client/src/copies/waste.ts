@@ -5,7 +5,7 @@ import { blockKeysOf, type Stored } from "./stored.ts";
 /** Released blocks are taken off the disk once they are this share of those in use, and worth the work. */
 const wasteShare = 1 / 16;
 /** For logs and tables that are being merged. A bound too small to spare it is a bound on blocks alone. */
-const workingBytes = 32 * 1024 * 1024;
+const workingBytes = 64 * 1024 * 1024;
 const leastWasteBytes = 1024 * 1024;
 
 /**
@@ -54,7 +54,7 @@ export class Waste {
     const wasteful = this.#wasteBytes >= Math.max(leastWasteBytes, this.#usedBytes * wasteShare);
     const generations = [...new Set([...unscrubbed, ...(wasteful ? this.#wasteful : [])])];
     // Left to itself on a busy machine, LevelDB falls behind by many versions of each entry.
-    const outdated = this.#oldIndexBytes >= Math.max(workingBytes / 8, this.#indexBytes / 2);
+    const outdated = this.#oldIndexBytes >= Math.max(workingBytes / 16, this.#indexBytes / 2);
     if (generations.length === 0 && !outdated) return;
     this.#oldIndexBytes = 0;
     // Taken out first, so that one which is dropped again meanwhile is scrubbed again.

@@ -1,15 +1,17 @@
 // LevelDB's own files, on a real disk.
 
 import { spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { openMux } from "#client";
 import { systemRuntime } from "#core";
 import { openJournal, openJournalAt } from "#journal";
 import { serve } from "#server";
 import { KeyValue, locate, putJson } from "#store";
-import { filesHolding } from "../../scripts/faults/records.ts";
+import { bytesUnder, filesHolding } from "../../scripts/faults/records.ts";
 import { closing, notes, readAll, scratch } from "../support/scratch.ts";
 
 const ids = ["a", "b", "c"];
@@ -172,4 +174,40 @@ test("a deleted chat's title and text leave the journal's files and the copies',
     await expect.poll(() => holders(id), { interval: 100 }).toEqual([false, false]);
   }
   expect(holders("kept")).toEqual([true, true]);
+});
+
+test("a store that stays open does not grow with its merges, and a scan under way goes on", async () => {
+  const path = scratch();
+  const kv = closing(await KeyValue.open(await locate(path)));
+  const keys = ["a/1", "a/2", "a/3", "a/4"];
+  await kv.write(keys.map((key) => putJson(key, 0)));
+  const scan = kv.scan({ lt: "b" });
+  const seen = [(await scan.next()).value[0]];
+  // LevelDB notes the keys of each table.
+  const long = `b/${"x".repeat(40_000)}`;
+  for (let round = 0; round < 200; round++) {
+    await kv.write([putJson(long, round)]);
+    await kv.flush();
+  }
+  for await (const [key] of scan) seen.push(key);
+  expect(seen).toEqual(keys);
+  expect(bytesUnder(path)).toBeLessThan(6e6);
+});
+
+test("copies that are fetched faster than they are saved reach the disk in small writes", async () => {
+  const journal = closing(await openJournal({ path: scratch() }));
+  for (let i = 0; i < 200; i++)
+    await journal.create({ events: [{ type: "noise", data: randomBytes(150_000).toString("base64") }] });
+  const server = closing(await serve({ source: journal }));
+  const location = await locate(scratch());
+  const { batch } = location.db;
+  const written = [];
+  location.db.batch = async (writes, options) => {
+    written.push(writes.reduce((sum, { value }) => sum + (value?.length ?? 0), 0));
+    await sleep(300);
+    return batch(writes, options);
+  };
+  await closing(await openMux({ location, peers: { vm: server.link } })).sync();
+  expect(written.reduce((sum, bytes) => sum + bytes)).toBeGreaterThan(30e6);
+  expect(Math.max(...written)).toBeLessThan(8e6);
 });

@@ -19,6 +19,7 @@ const readTries = 4;
  *    and after a failure all are refused until `reopen`. Reads go on meanwhile.
  * 3. LevelDB leaves a full log unsynced when it starts the next. Here every write is synced.
  * 4. A table that LevelDB cannot read fails every read that passes it. Here it is repaired, and the read goes on.
+ * 5. LevelDB's notes on its own work grow for as long as it is open. Here it is reopened now and then.
  */
 export class KeyValue {
   /** Why writes are refused. The write that failed may or may not be there after `reopen`. */
@@ -132,6 +133,9 @@ export class KeyValue {
     if (!this.#unflushed || this.failure) return;
     this.#unflushed = false;
     await this.#compact(nothing, nothing);
+    if (this.#closed || !(await this.#location.isOvergrown?.())) return;
+    // Without room to reopen, it stays as it is. Any other failure is kept in `failure`.
+    await this.#writer.add(() => this.#restart()).catch(() => {});
   }
 
   /** Takes what was deleted or overwritten under these prefixes off the disk, and not only out of sight. */

@@ -37,6 +37,8 @@ export interface Location {
   checkRoom?(): Promise<void>;
   /** Moves the log into a table, and merges the tables that overlap a range. */
   compact?(from: string, to: string): Promise<void>;
+  /** Whether files have grown that only reopening the store cuts back. */
+  isOvergrown?(): Promise<boolean>;
   /** Reads every file against LevelDB's own checksums. */
   isIntact?(): Promise<boolean>;
   /** Has the next open check every file, and mend what is damaged. */

@@ -33,6 +33,8 @@ const saveDelayMs = 100;
 const retryDelayMs = 1000;
 /** Big indexes are saved less often, so that rewriting them takes no more than this. */
 const indexBytesPerMs = 2000;
+/** Fetching waits for a save once this much is unsaved. On its way into the tables, a save is on the disk twice. */
+const backlogBytes = 4 * 1024 * 1024;
 /** A store that may hang is given this long for a read or a save. */
 const patienceMs = 2000;
 
@@ -53,6 +55,8 @@ export class CopyStore {
   #released: Span[] = [];
   readonly #waste = new Waste();
   #scrub = false;
+  #unsavedBytes = 0;
+  #clearing: Promise<void> | undefined;
   #lastSlot = 0;
   #delayMs = saveDelayMs;
   #cancelSave: Cancel | undefined;
@@ -108,6 +112,22 @@ export class CopyStore {
   /** Says that `entry` is as the store has it. */
   unchanged(entry: Entry): void {
     this.#dirty.delete(entry.key);
+  }
+
+  /** Counts blocks that a copy has taken in. */
+  took(bytes: number): void {
+    this.#unsavedBytes += bytes;
+  }
+
+  /** What fetching in the background is to wait for, if it has outrun the disk. A store that fails holds nothing up. */
+  get backlog(): Promise<void> | undefined {
+    if (this.#unsavedBytes < backlogBytes || !this.durable || this.error) return undefined;
+    this.#clearing ??= this.save()
+      .catch(() => {})
+      .finally(() => {
+        this.#clearing = undefined;
+      });
+    return this.#clearing;
   }
 
   /** Frees blocks, in the same batch as the entry that no longer refers to them. */
@@ -238,6 +258,7 @@ export class CopyStore {
     const [dirty, released] = [this.#dirty, this.#released];
     this.#dirty = new Map();
     this.#released = [];
+    this.#unsavedBytes = 0;
     if (this.#scrub) for (const { start } of released) this.#waste.unscrubbed.add(start.generation);
     this.#scrub = false;
     const writes = released.map((span): Write => ({ type: "del", key: blockKey(span) }));

@@ -1,4 +1,14 @@
-import { type Block, type Cursor, limits, type Page, type PageRequest, pageOf, reseal, sameCursor } from "#core";
+import {
+  type Block,
+  bytesOf,
+  type Cursor,
+  limits,
+  type Page,
+  type PageRequest,
+  pageOf,
+  reseal,
+  sameCursor,
+} from "#core";
 import type { Budget } from "./budget.ts";
 import { Copy, fitted, type Span, spanBytes, spanOf } from "./copy.ts";
 import { type CopyStore, DamagedSpan } from "./copy-store.ts";
@@ -56,7 +66,7 @@ export class SessionCopy extends Copy {
       const stubs = this.spans.filter(
         (span) => span.stub && sameCursor(span.start, start) && sameCursor(span.end, end),
       );
-      this.replace(stubs, blocks.map(spanOf));
+      this.replace(stubs, this.#spansOf(blocks, true));
     }
     this.bound();
   }
@@ -103,6 +113,7 @@ export class SessionCopy extends Copy {
   }
 
   #spansOf(blocks: readonly Block[], whole = this.pinned): Span[] {
+    this.#store.took(bytesOf(blocks));
     return (whole ? blocks : blocks.flatMap((block) => fitted(block, this.#blockBytes))).map(spanOf);
   }
 

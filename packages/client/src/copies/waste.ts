@@ -3,9 +3,9 @@ import { type Span, spanBytes } from "./copy.ts";
 import { blockKeysOf, type Stored } from "./stored.ts";
 
 /** Released blocks are taken off the disk once they are this share of those in use, and worth the work. */
-const wasteShare = 1 / 16;
-/** For logs and tables that are being merged. A bound too small to spare it is a bound on blocks alone. */
-const workingBytes = 64 * 1024 * 1024;
+const wasteShare = 1 / 8;
+/** For a save's blocks, for logs, and for tables that are being merged. A bound too small to spare it is a bound on blocks alone. */
+const workingBytes = 48 * 1024 * 1024;
 const leastWasteBytes = 1024 * 1024;
 
 /**
@@ -44,8 +44,8 @@ export class Waste {
 
   /** How many bytes of blocks keep the folder within `diskBytes`, with the entries, the waste and LevelDB's own needs. */
   roomWithin(diskBytes: number): number {
-    // Two twins, and an older version of each until LevelDB merges them.
-    const room = (diskBytes - 4 * this.#indexBytes - workingBytes) * (1 - 2 * wasteShare);
+    // Both twins of each entry: as they are, half as much again outdated, and all saved anew, in the log and in a table.
+    const room = (diskBytes - 7 * this.#indexBytes - workingBytes) / (1 + wasteShare);
     return Math.max(room, Math.min(diskBytes, workingBytes));
   }
 
@@ -54,7 +54,7 @@ export class Waste {
     const wasteful = this.#wasteBytes >= Math.max(leastWasteBytes, this.#usedBytes * wasteShare);
     const generations = [...new Set([...unscrubbed, ...(wasteful ? this.#wasteful : [])])];
     // Left to itself on a busy machine, LevelDB falls behind by many versions of each entry.
-    const outdated = this.#oldIndexBytes >= Math.max(workingBytes / 16, this.#indexBytes / 2);
+    const outdated = this.#oldIndexBytes >= Math.max(workingBytes / 12, this.#indexBytes / 2);
     if (generations.length === 0 && !outdated) return;
     this.#oldIndexBytes = 0;
     // Taken out first, so that one which is dropped again meanwhile is scrubbed again.

@@ -81,9 +81,9 @@ export class Peer implements Entry {
     });
   }
 
-  /** Queues work for the link. The highest priority goes first. */
+  /** Queues work for the link. The highest priority goes first, and none goes far ahead of the disk. */
   fetch(work: () => Promise<void>, priority: number): void {
-    void this.#fetches.add(work, { priority });
+    void this.#fetches.add(() => this.mux.store.backlog?.then(work) ?? work(), { priority });
   }
 
   /** A timer that ends with the peer. */

@@ -23,6 +23,9 @@ const levelOptions = {
 /** What opening needs when the log is empty. It is kept in hand, so that a store opens for reading on a full disk. */
 const reserveBytes = 128 * 1024;
 
+/** LevelDB notes each merge in `LOG`, and in its manifest, and only starts them afresh when it opens. */
+const notesGrowthBytes = 2 * 1024 * 1024;
+
 /** A LevelDB folder, checked before LevelDB reads it. docs/storage.md lists its files. */
 export class Folder implements Location {
   readonly name: string;
@@ -41,6 +44,7 @@ export class Folder implements Location {
   #level: Level | undefined;
   #lock: Level | undefined;
   #suspect = false;
+  #openingNotesBytes = 0;
 
   constructor(folder: string, tuning: FolderTuning, released: () => void) {
     this.name = folder;
@@ -56,6 +60,10 @@ export class Folder implements Location {
 
   isIntact(): Promise<boolean> {
     return this.#repair.isIntact();
+  }
+
+  async isOvergrown(): Promise<boolean> {
+    return (await this.#notesBytes()) > 2 * this.#openingNotesBytes + notesGrowthBytes;
   }
 
   async noteDamage(message: string): Promise<void> {
@@ -94,6 +102,11 @@ export class Folder implements Location {
     return join(this.name, name);
   }
 
+  async #notesBytes(): Promise<number> {
+    const manifest = (await readFile(this.#path("CURRENT"), "utf8").catch(() => "")).trim();
+    return (await sizeOf(this.#path(manifest))) + (await sizeOf(this.#path("LOG")));
+  }
+
   #opened(): Level {
     if (!this.#level) throw new Error("It is not open.");
     return this.#level;
@@ -109,6 +122,8 @@ export class Folder implements Location {
       await rm(this.#path("reserve"), { force: true });
       return this.#tryOpen();
     }
+    await rm(this.#path("LOG.old"), { force: true });
+    this.#openingNotesBytes = await this.#notesBytes();
     // Without room for it now, it is made at a later open.
     if (!existsSync(this.#path("reserve"))) await this.#fill("reserve", reserveBytes).catch(() => {});
   }

@@ -8,6 +8,7 @@ const reader = "journal/src/reader.ts";
 const groupCommit = "journal/src/group-commit.ts";
 const levelStore = "journal/src/level/level-journal-store.ts";
 const replay = "journal/src/level/replay.ts";
+const commitFile = "store/src/leveldb/commit-file.ts";
 const keyValue = "store/src/key-value.ts";
 
 export const mutants: [name: string, file: string, from: string, to: string][] = [
@@ -63,7 +64,13 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   // Cursors, digests and checksums.
   ["cursors ignore the digest", "core/src/records/cursor.ts", "a.digest === b.digest &&", ""],
   ["cursors ignore the generation", "core/src/records/cursor.ts", "&& a.generation === b.generation", ""],
-  ["the digest ignores the event", "core/src/records/digest.ts", "addNumber(at); addValue(event);", "addNumber(at);"],
+  [
+    "the digest ignores the event",
+    "core/src/records/digest.ts",
+    "beginAfter(digest, at); addValue(event);",
+    "beginAfter(digest, at);",
+  ],
+  ["the digest ignores a chunk's text", "core/src/records/digest.ts", "addString(text); addWords", "addWords"],
   ["the digest ignores the time", "core/src/records/digest.ts", "addNumber(at);", ""],
   ["the digest ignores the past", "core/src/records/digest.ts", "addNumber(digest);", ""],
   [
@@ -98,16 +105,21 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   [
     "the ack does not wait for the commit",
     groupCommit,
-    "await this.#store.commit(changes); this.#publish(changes);",
-    "this.#store.commit(changes).then(() => this.#publish(changes), () => {});",
+    "await store.commit(changes); this.#publish(changes);",
+    "store.commit(changes).then(() => this.#publish(changes), () => {});",
   ],
   [
     "the commit does not wait for the disk",
     levelStore,
-    'await this.#kv.write([{ type: "put", key, value }]);',
-    'this.#kv.write([{ type: "put", key, value }]).catch(() => {});',
+    "await this.#log.append(number, value);",
+    "this.#log.append(number, value).catch(() => {});",
   ],
   ["a failed write is not looked for", levelStore, "await this.#reload(false);", ""],
+  ["a quick commit is not synced", commitFile, "fdatasyncSync(file.fd);", ";"],
+  ["a slow commit is not synced", commitFile, "else await file.datasync();", ""],
+  ["a commit's checksum is not checked", commitFile, "&& bytes.readUInt32BE(at + 20) === crc32(data)", ""],
+  ["a commit's header is not checked", commitFile, "!== crc32(bytes.subarray(at + 8, at + headerBytes))", "=== 0"],
+  ["a tail's digest is not checked", "journal/src/postgres/tail-text.ts", "sameCursor(start, end)", "true"],
   ["writes are not synced", keyValue, "sync: true", "sync: false"],
   [
     "writes go on after a failure",

@@ -9,10 +9,11 @@ import { mutants } from "./mutants.ts";
 
 /** Quickest first. A mutant meets a suite only if it has survived those before. */
 const suites = [
-  ["packages/client", "packages/core", "test/fences.test.ts"],
+  ["packages/client", "packages/core", "packages/store", "test/fences.test.ts"],
   ["test/scenarios"],
   ["test/journal.test.ts", "test/move.test.ts", "test/faults/lost-entries.test.ts", "test/faults/folders.test.ts"],
   ["test/simulator"],
+  ["test/postgres.test.ts"],
 ];
 
 const root = join(import.meta.dirname, "..");

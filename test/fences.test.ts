@@ -9,6 +9,7 @@ import { spanOf } from "../packages/client/src/copies/copy.ts";
 import { RunReader } from "../packages/client/src/copies/run-reader.ts";
 import { History } from "../packages/journal/src/history.ts";
 import { Stage, said, texts, withCopy } from "./scenarios/stage.ts";
+import { memoryLocation } from "./support/memory-location.ts";
 import { closing } from "./support/scratch.ts";
 
 /** One block for each of three records. */
@@ -40,7 +41,7 @@ test("a block with any one bit flipped is refused", () => {
 
 test("a stored value that is changed, or turns up under another key, reads as damaged", async () => {
   const db = new MemoryLevel({ valueEncoding: "view" });
-  const store = await KeyValue.open({ db, name: "memory" });
+  const store = await KeyValue.open(memoryLocation(db));
   await store.write([{ type: "put", key: "a", value: Uint8Array.of(1, 2, 3) }]);
   const stored = await db.get("a");
   await db.put("b", stored);
@@ -127,7 +128,7 @@ test("what sync has fetched survives a power cut at that very moment", async () 
 test("a write that failed and yet landed is found when the store is back, so that its repeat lands once", async () => {
   const level = new MemoryLevel();
   const batch = level.batch.bind(level);
-  const journal = closing(await openJournalAt({ db: level, name: "memory" }, systemRuntime));
+  const journal = closing(await openJournalAt(memoryLocation(level), systemRuntime));
   const session = await journal.create();
   level.batch = async (...args) => {
     level.batch = batch;

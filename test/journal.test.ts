@@ -4,6 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { MemoryLevel } from "memory-level";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { connect } from "#client";
 import {
   advance,
   deliveries,
@@ -17,6 +18,8 @@ import {
   systemRuntime,
 } from "#core";
 import { openJournal, openJournalAt } from "#journal";
+import { serve } from "#server";
+import { memoryLocation } from "./support/memory-location.ts";
 import { closing, notes, readAll, scratch } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, stores, usePostgres } from "./support/stores.ts";
 
@@ -31,7 +34,7 @@ test("a journal takes exactly one of a folder and a database", async () => {
 
 test("on level, a commit is hidden until it is synced, and the appends that wait share the next sync", async () => {
   const db = new MemoryLevel();
-  const journal = closing(await openJournalAt({ db, name: "memory" }, systemRuntime));
+  const journal = closing(await openJournalAt(memoryLocation(db), systemRuntime));
   const session = await journal.create({ id: "a" });
   const syncs = [];
   const batch = db.batch.bind(db);
@@ -59,8 +62,7 @@ test("on level, a commit is hidden until it is synced, and the appends that wait
 });
 
 test("on level, checkpoints between appends change nothing that is read", async () => {
-  const open = async (db) =>
-    closing(await openJournalAt({ db, name: "memory" }, systemRuntime, { checkpointBytes: 900 }));
+  const open = async (db) => closing(await openJournalAt(memoryLocation(db), systemRuntime, { checkpointBytes: 900 }));
   const db = new MemoryLevel();
   const journal = await open(db);
   const session = await journal.create({ id: "a" });
@@ -82,7 +84,7 @@ test("on level, checkpoints between appends change nothing that is read", async 
 });
 
 test("on level, a list by prefix has the sessions that checkpoints have since added and removed", async () => {
-  const location = { db: new MemoryLevel(), name: "memory" };
+  const location = memoryLocation();
   const journal = closing(await openJournalAt(location, systemRuntime, { checkpointBytes: 1 }));
   const listed = async () => (await journal.call("list", { prefix: "b" })).map(({ id }) => id).sort();
   const expected = [];
@@ -96,7 +98,7 @@ test("on level, a list by prefix has the sessions that checkpoints have since ad
   expect(await listed()).toEqual(["b", "b1", "b3"]);
 });
 
-test("on level, a session that is removed while the store waits to shrink is purged all the same", async () => {
+test("on level, a session that is removed while another is being purged is purged all the same", async () => {
   const db = new MemoryLevel();
   const compacting = {};
   const upkeeps = [];
@@ -107,7 +109,7 @@ test("on level, a session that is removed while the store waits to shrink is pur
     compacting.held ||= from.startsWith("block/");
     if (compacting.held) await compacting.done;
   };
-  const location = { db, name: "memory", compact };
+  const location = { ...memoryLocation(db), compact };
   const journal = closing(await openJournalAt(location, { ...systemRuntime, after }));
   const [a, b] = await Promise.all([journal.create(), journal.create({ events: notes(1) })]);
   await Promise.all(notes(700).map((note) => a.append([{ ...note, pad: "x".repeat(1000) }])));
@@ -115,9 +117,8 @@ test("on level, a session that is removed while the store waits to shrink is pur
   const keysOf = async (prefix) => (await db.keys().all()).filter((key) => key.startsWith(prefix));
   await a.remove();
   await upkeep();
-  // The first purge has read its list, and is held up. The shrink then waits behind it.
+  // The first purge has read its list, and is held up.
   await vi.waitUntil(() => compacting.held, 30_000);
-  await upkeep();
   await b.remove();
   await upkeep();
   await expect.poll(() => keysOf(`purge/${b.generation}`)).toHaveLength(1);
@@ -160,6 +161,57 @@ describe.each(stores)("on %s", (store) => {
     expect(await readAll(next)).toEqual([]);
     await next.remove();
     await expect(next.append(notes(1))).rejects.toEqual(failing("not_found"));
+  });
+
+  test("a chunk that is appended alone comes back as its JSON, however odd it is, and whatever is done to it next", async () => {
+    const { place, journal, session } = await start();
+    const server = closing(await serve({ source: journal }));
+    const remote = closing(await connect(server.link)).handle(session.row);
+    const chunk = (text, more = {}) => ({ type: "u", update: { content: { text }, ...more } });
+    const odd = () => [
+      ...["a", "", "\0", "\ufeffb", "\ud83d", "\ude00", "é😀", '"\\', "1", "x".repeat(5000)].map((text) => chunk(text)),
+      ...[1, -0, Number.NaN, undefined, () => 1, new Date(0), [], null, "\ud83d\0"].map((more) => chunk("c", { more })),
+      chunk("d", { toJSON: () => "other" }),
+      { type: "u", update: Object.create({ content: { text: "inherited" } }) },
+      { type: "u", update: { content: Object.defineProperty({}, "text", { value: "hidden" }) } },
+      ...Array.from({ length: 30 }, (_, i) => chunk(`${i}`, { id: i % 7 })),
+    ];
+    for (const handle of [session, remote]) {
+      for (const event of odd()) {
+        const landed = handle.append([event]);
+        event.update.content.changed = true;
+        await landed;
+      }
+    }
+    const expected = JSON.parse(JSON.stringify([...odd(), ...odd()]));
+    expect(eventsOf(await readAll(session))).toStrictEqual(expected);
+    await journal.close();
+    const again = await place.open();
+    expect(eventsOf(await readAll(again.handle(session.row)))).toStrictEqual(expected);
+    expect((await again.verify()).damage).toEqual([]);
+  });
+
+  test("a chunk's key is matched by what the chunk says", async () => {
+    const { session } = await start();
+    const chunk = (text) => [{ type: "u", update: { content: { text } } }];
+    const first = await session.append(chunk("a"), { key: "k" });
+    const asText = await session.append([{ toJSON: () => chunk("a")[0] }], { key: "k" });
+    expect(asText).toEqual(first);
+    await expect(session.append(chunk("b"), { key: "k" })).rejects.toEqual(failing("conflict"));
+  });
+
+  test("a writer that never pauses leaves time for the rest of its process", async () => {
+    const { session } = await start();
+    for (const note of notes(50)) await session.append([note]);
+    let turns = 0;
+    const count = () => {
+      turns += 1;
+      next = setImmediate(count);
+    };
+    let next = setImmediate(count);
+    for (const note of notes(50)) await session.append([note]);
+    clearImmediate(next);
+    expect(turns).toBeGreaterThanOrEqual(50);
   });
 
   test("events come back as the same JSON, loose or sealed, and the cursor is their digest", async () => {

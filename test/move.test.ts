@@ -169,10 +169,10 @@ describe.each(stores)("between hosts on %s", (store) => {
     const leg = { address: "a", generation: session.generation, hostId: "there", moves: 1 };
     const { commit } = storeOf[store].prototype;
     let begun;
-    const spy = vi.spyOn(storeOf[store].prototype, "commit").mockImplementationOnce(async function (changes) {
+    const spy = vi.spyOn(storeOf[store].prototype, "commit").mockImplementationOnce(async function (...args) {
       begun = to.call("move.begin", leg).catch(({ code }) => code);
       await to.call("move.state", leg);
-      return commit.call(this, changes);
+      return commit.apply(this, args);
     });
     onTestFinished(() => spy.mockRestore());
     await to.call("move.refuse", leg);

@@ -7,6 +7,7 @@ import { encodeEvents, parseCursor, RowTable, systemRuntime } from "#core";
 import { JournalHost, openJournal } from "#journal";
 import { serve } from "#server";
 import { passesSeal } from "../packages/journal/src/pieces.ts";
+import { CommitStatement } from "../packages/journal/src/postgres/commit-statement.ts";
 import { Database } from "../packages/journal/src/postgres/database.ts";
 import { PostgresStore } from "../packages/journal/src/postgres/postgres-store.ts";
 import { Sealer } from "../packages/journal/src/postgres/sealer.ts";
@@ -14,6 +15,8 @@ import { hasPostgres, PostgresProxy } from "./support/postgres.ts";
 import { closing, notes, readAll, scratch } from "./support/scratch.ts";
 import { eventsOf, firstDelivery, usePostgres } from "./support/stores.ts";
 
+/** Too big to stay in their session's row. */
+const padded = (events) => events.map((event) => ({ ...event, pad: "x".repeat(1000) }));
 const places = usePostgres();
 const failing = (code: string) => expect.objectContaining({ code });
 
@@ -33,7 +36,7 @@ async function proxied() {
 
 /** A journal whose timers never fire: it neither polls, beats nor sweeps. */
 async function timeless(place) {
-  const stopped = { ...systemRuntime, after: () => () => {} };
+  const stopped = { ...systemRuntime, after: (delayMs, run) => (delayMs > 0 ? () => {} : systemRuntime.after(0, run)) };
   return closing(new JournalHost(await PostgresStore.open(place.db, stopped), "", stopped));
 }
 
@@ -117,20 +120,37 @@ describe.runIf(hasPostgres)("journals that share a database", () => {
     const [gone, kept] = [unaware.handle(atB.row), await unaware.create({ id: "kept" })];
     await gone.append(notes(1));
     await place.sql("delete from afterseq.tails; delete from afterseq.sessions where id = 's'");
-    const outcomes = await Promise.allSettled([gone.append(notes(1)), kept.append(notes(1))]);
+    const outcomes = await Promise.allSettled([gone.append(padded(notes(1))), kept.append(notes(1))]);
     expect(outcomes.map(({ reason, value }) => reason?.code ?? value.seq)).toEqual(["not_found", 1]);
     expect(await place.sql("select id from afterseq.sessions")).toEqual([{ id: "kept" }]);
     expect(await place.sql("select from afterseq.tails where generation = $1", [gone.generation])).toEqual([]);
     expect(eventsOf(await readAll(b.handle(kept.row)))).toEqual(notes(1));
   });
 
+  test("keep each writer's order when hundreds of sessions are written through both at once", async () => {
+    const { a, b } = await pair();
+    const sessions = await Promise.all(Array.from({ length: 600 }, () => a.create()));
+    const write = (journal, by) =>
+      Array.from({ length: 4 }, (_, n) =>
+        sessions.map(({ row }) =>
+          journal.handle(row).append([{ type: "u", by, update: { content: { text: `${n}` } } }]),
+        ),
+      ).flat();
+    await Promise.all([...write(a, "a"), ...write(b, "b")]);
+    for (const records of await Promise.all(sessions.map((session) => readAll(session)))) {
+      const texts = (writer) =>
+        eventsOf(records).flatMap(({ by, update }) => (by === writer ? update.content.text : []));
+      expect([texts("a").join(""), texts("b").join("")]).toEqual(["0123", "0123"]);
+    }
+  });
+
   test("keep a move called off, if one of them does that just as another begins it", async () => {
     const { a, b } = await pair();
     const leg = { address: "new", generation: systemRuntime.newId(), hostId: "there", moves: 1 };
-    const { commit } = PostgresStore.prototype;
-    const spy = vi.spyOn(PostgresStore.prototype, "commit").mockImplementationOnce(async function (changes) {
+    const { send } = CommitStatement.prototype;
+    const spy = vi.spyOn(CommitStatement.prototype, "send").mockImplementationOnce(async function (query) {
       await b.call("move.refuse", leg);
-      return commit.call(this, changes);
+      return send.call(this, query);
     });
     onTestFinished(() => spy.mockRestore());
     await a.call("move.begin", leg);
@@ -302,13 +322,41 @@ describe.runIf(hasPostgres)("a database", () => {
     expect(eventsOf(await readAll(whole))).toEqual(notes(3));
   });
 
+  test.each(["sessions set tail = ?(tail)", "tails set bytes = ?(bytes)"])(
+    "never serves a tail with a bad bit anywhere in it: %s",
+    async (update) => {
+      const place = await places.place();
+      const journal = await timeless(place);
+      let session = await journal.create();
+      while (passesSeal(parseCursor(session.row.cursor), 5)) session = await journal.create();
+      const chunk = (text) => ({ type: "u", update: { content: { text } } });
+      const events = [chunk("a"), { type: "x" }, chunk("b\0"), chunk("é")];
+      if (update.startsWith("tails")) events.push(...padded(notes(1)));
+      for (const event of events) await session.append([event]);
+      const outcomes = new Set();
+      for (let offset = 0; offset < 150; offset++) {
+        const flip = update.replace(/\?\((\w+)\)/, (_, column) => {
+          const at = `length(${column}) * 8 - ${1 + 8 * offset + (offset % 8)}`;
+          return `set_bit(${column}, ${at}, 1 - get_bit(${column}, ${at})) where length(${column}) > ${offset}`;
+        });
+        await place.sql(`update afterseq.${flip}`);
+        const read = await readAll(session).then(eventsOf, ({ code }) => code);
+        if (read !== "damaged") expect(read).toEqual(events);
+        outcomes.add(read === "damaged");
+        await place.sql(`update afterseq.${flip}`);
+      }
+      expect(outcomes).toContain(true);
+      expect(eventsOf(await readAll(session))).toEqual(events);
+    },
+  );
+
   test("keeps small appends in few blocks, and nothing of a removed session but its tombstone", async () => {
     const place = await places.place();
     const count = async (table) => (await place.sql(`select from afterseq.${table}`)).length;
     for (const from of [1, 31]) {
       const journal = await place.open();
       const session = await (from === 1 ? journal.create({ id: "s" }) : journal.session("s"));
-      for (const note of notes(30, from)) await session.append([note], { key: note.text });
+      for (const note of padded(notes(30, from))) await session.append([note], { key: note.text });
       await journal.close();
     }
     // A journal seals as it closes, but only for so long.
@@ -316,7 +364,7 @@ describe.runIf(hasPostgres)("a database", () => {
     await expect.poll(tails).toBe(0);
     expect(await count("blocks")).toBe(1);
     const session = await (await place.open()).session("s");
-    await session.append(notes(1));
+    await session.append(padded(notes(1)));
     await session.remove();
     const tables = ["tails", "blocks", "receipts", "sessions", "tombstones"];
     expect(await Promise.all(tables.map(count))).toEqual([0, 0, 0, 0, 1]);
@@ -345,7 +393,7 @@ describe.runIf(hasPostgres)("a database", () => {
     // No more is sealed than the test asks for, whatever the generation.
     let session = await journal.create();
     while (passesSeal(parseCursor(session.row.cursor), 3)) session = await journal.create();
-    for (const note of notes(3)) await session.append([note]);
+    for (const note of padded(notes(3))) await session.append([note]);
     const database = closing(new Database(place.db));
     let seals = 0;
     const slow = new Sealer(async (schema, text, values) => {

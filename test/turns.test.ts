@@ -138,6 +138,8 @@ describe("prompts", () => {
     ];
     for (const event of forged) await expect(session.append([event])).rejects.toMatchObject({ code: "forbidden" });
     await expect(runner.create({ agent: "bot", events: forged })).rejects.toMatchObject({ code: "forbidden" });
+    const asChunk = { type: "prompt.submitted", update: { content: { text: "" } } };
+    await expect(session.append([asChunk])).rejects.toMatchObject({ code: "forbidden" });
     const escaped = { address: "a", generation: session.generation, json: '[{"type":"\\u0070rompt.submitted"}]' };
     await expect(runner.source.append(escaped)).rejects.toMatchObject({ code: "forbidden" });
     await expect(session.append([{ type: "x" }], { key: "afterseq:end:p" })).rejects.toMatchObject({

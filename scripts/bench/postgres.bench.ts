@@ -8,7 +8,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import pg from "pg";
 import { Listeners } from "#core";
-import { openJournal } from "#journal";
+import { openJournal } from "../../dist/host.js";
 import { TestPostgres } from "../../test/support/postgres.ts";
 import { readAll } from "../../test/support/records.ts";
 import { chunks } from "./chunks.ts";

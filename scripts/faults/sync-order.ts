@@ -6,7 +6,7 @@ import type { Trial } from "./trial.ts";
 /** Traces a host's system calls. Each record must be written to the log and synced before its ack and its broadcast. */
 export async function syncOrder(trial: Trial, rounds: number) {
   const trace = join(trial.folder, "trace");
-  const calls = "trace=write,writev,sendmsg,sendto,fsync,fdatasync";
+  const calls = "trace=write,pwrite64,writev,sendmsg,sendto,fsync,fdatasync";
   const host = trial.start(["strace", "-f", "-y", "-s", "100000", "-e", calls, "-o", trace]);
   const link = await host.ask("host", { path: join(trial.folder, "journal") });
   const [writer, reader] = [await connect(link), await connect(link)];

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   advance,
+  ChunkJson,
   Columns,
   checksum,
   cursorIn,
@@ -14,6 +15,7 @@ import {
   formatCursor,
   limits,
   looseBlock,
+  nextDigest,
   pack,
   parseBlock,
   recordsOf,
@@ -81,6 +83,12 @@ export function testCodec() {
       value && typeof value === "object" ? [value, ...Object.values(value).flatMap(objectsOf)] : [];
     const property = fc.property(fc.array(chunk, { minLength: 2, maxLength: 30, size: "max" }), (given) => {
       const records = recordsFor(given);
+      for (const { at, event } of records) {
+        const formed = ChunkJson.of([event], undefined);
+        if (!formed) continue;
+        expect(JSON.stringify(decodeEvents(formed))).toBe(encodeEvents([event]));
+        expect(formed.form.nextDigest(7, at, formed.text)).toBe(nextDigest(7, at, event));
+      }
       for (const blocks of [sealBlocks(start, records), [looseOf(records)]]) {
         expectSame(blocks, records);
         const objects = objectsOf([recordsOf({ blocks }), recordsOf({ blocks })]);

@@ -137,16 +137,23 @@ test("a bad append fails alone, among those that share its frame", async () => {
     { json: '[{"type":"a"},' },
     { json: '{"type":"b"}]' },
     { key: "" },
+    ...["{", '{"type":"no chunk"}', '{"type":"a","update":{"content":{"text":"","shared":{}}}}'].map((json) => ({
+      json: { form: { json }, text: "" },
+    })),
+    // An emoji, cut in two.
+    ...["\ud83d", "\ude00"].map((text) => ({
+      json: { form: { json: '{"type":"a","update":{"content":{"text":""}}}' }, text },
+    })),
   ];
   const wire = await welcomed();
   wire.send(new AppendFramer().frame(1, [sound, ...faults.map((fault) => ({ ...sound, ...fault })), sound]));
   const got = (column) => wire.frames.flatMap((frame) => frame[column] ?? []);
-  await expect.poll(() => got("heads")).toEqual([0, 1, expect.any(Number), 6, 2, expect.any(Number)]);
+  await expect.poll(() => got("heads")).toEqual([0, 1, expect.any(Number), 11, 2, expect.any(Number)]);
   expect(
     got("failures")
       .map(([index, { code }]) => `${index} ${code}`)
       .sort(),
-  ).toEqual(faults.map((_, i) => `${i + 1} invalid`));
+  ).toEqual(faults.map((_, i) => `${i + 1} invalid`).sort());
 });
 
 test("text that is not well-formed is refused, and not mended on its way", async () => {

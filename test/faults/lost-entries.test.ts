@@ -6,6 +6,7 @@ import { openMux } from "#client";
 import { parseCursor, systemRuntime } from "#core";
 import { openJournalAt } from "#journal";
 import { serve } from "#server";
+import { memoryLocation } from "../support/memory-location.ts";
 import { closing, notes, readAll } from "../support/scratch.ts";
 
 type Image = Map<string, Uint8Array>;
@@ -18,7 +19,7 @@ async function storeOf(image: Image = new Map()) {
     await db.open();
     return new Map(await db.iterator().all());
   };
-  return { db, name: "memory", dependable: true, read };
+  return { ...memoryLocation(db), dependable: true, read };
 }
 
 const open = async (image?: Image) => {

@@ -1,3 +1,4 @@
+import { logIn } from "../support/memory-location.ts";
 import type { Process, World } from "./world.ts";
 
 export type Image = Map<string, Uint8Array>;
@@ -115,7 +116,7 @@ export class Disk {
         };
       },
     };
-    return { db, name: "a simulated disk", dependable: true, checkRoom: failIfFull };
+    return { db, log: logIn(db), name: "a simulated disk", dependable: true, checkRoom: failIfFull };
   }
 
   #sync() {

@@ -30,6 +30,8 @@ export * from "./pacer.ts";
 export * from "./port.ts";
 export * from "./records/block.ts";
 export * from "./records/chat-events.ts";
+export { ChunkForm } from "./records/chunk-form.ts";
+export * from "./records/chunk-json.ts";
 export { Columns } from "./records/columns.ts";
 export * from "./records/cursor.ts";
 export * from "./records/digest.ts";

@@ -5,6 +5,7 @@ export type Cancel = () => void;
 export interface Runtime {
   /** The wall clock, which counts sleep and may step either way. */
   now(): number;
+  /** With no delay, as soon as the input that is waiting has been read. */
   after(delayMs: number, run: () => void): Cancel;
   /** Runs once the work of the present tick is done, so that the tick's writes can travel together. */
   soon(run: () => void): void;
@@ -17,6 +18,10 @@ export interface Runtime {
 export const systemRuntime: Runtime = {
   now: () => Date.now(),
   after(delayMs, run) {
+    if (delayMs === 0 && typeof setImmediate === "function") {
+      const immediate = setImmediate(run);
+      return () => clearImmediate(immediate);
+    }
     const timer = setTimeout(run, delayMs);
     return () => clearTimeout(timer);
   },

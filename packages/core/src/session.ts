@@ -5,6 +5,8 @@ import { deliveries } from "./deliveries.ts";
 import { AfterseqError, hasCode, parse } from "./error.ts";
 import { limits } from "./limits.ts";
 import type { ContentBlock } from "./records/chat-events.ts";
+import type { ChunkForm } from "./records/chunk-form.ts";
+import { ChunkJson } from "./records/chunk-json.ts";
 import { Count, type Cursor, formatCursor, parseCursor, sameCursor, startOf } from "./records/cursor.ts";
 import { encodeEvents, type SessionEvent, type SessionRecord } from "./records/event.ts";
 import { type Page, recordsOf } from "./records/page.ts";
@@ -64,6 +66,7 @@ export class Session {
   readonly generation: string;
   readonly #source: Source;
   readonly #runtime: Runtime;
+  #lastForm: ChunkForm | undefined;
 
   constructor(source: Source, row: Row, runtime: Runtime) {
     this.#source = source;
@@ -76,7 +79,10 @@ export class Session {
 
   /** Appends all the events or none, and resolves once they are on disk. Appends land in the order of their calls. */
   async append(events: readonly SessionEvent[], { key, ifCursor, times }: AppendOptions = {}): Promise<Appended> {
-    const request: AppendRequest = { address: this.address, generation: this.generation, json: encodeEvents(events) };
+    const chunk = ChunkJson.of(events, this.#lastForm);
+    if (chunk) this.#lastForm = chunk.form;
+    const json = chunk ?? encodeEvents(events);
+    const request: AppendRequest = { address: this.address, generation: this.generation, json };
     if (key !== undefined) request.key = parse(Key, key, "key");
     if (ifCursor !== undefined) request.ifCursor = parseCursor(ifCursor);
     if (times !== undefined) request.times = parse(AppendRequest.entries.times, times, "times");

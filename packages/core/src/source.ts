@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { Address, Key } from "./address.ts";
 import type { CallInput, CallName, CallOutput } from "./calls/table.ts";
 import type { AfterseqError } from "./error.ts";
+import type { EventsJson } from "./records/chunk-json.ts";
 import { Count, Cursor, Generation } from "./records/cursor.ts";
 import type { Page } from "./records/page.ts";
 import type { Verdict } from "./records/verdict.ts";
@@ -78,14 +79,12 @@ export const Time = v.pipe(Count, v.maxValue(8.64e15));
 export const AppendRequest = v.object({
   address: Address,
   generation: Generation,
-  /** The events, from `encodeEvents`. */
-  json: v.string(),
   key: v.optional(Key),
   ifCursor: v.optional(Cursor),
   /** One time for each event, for records that were made elsewhere. */
   times: v.optional(v.array(Time)),
 });
-export type AppendRequest = v.InferOutput<typeof AppendRequest>;
+export type AppendRequest = v.InferOutput<typeof AppendRequest> & { json: EventsJson };
 
 /** An attachment that has nothing to give but `error`. */
 export function failedAttachment(error: unknown): Attachment {

@@ -4,6 +4,7 @@ import {
   type Body,
   bodiesOf,
   type Cursor,
+  checksum,
   decodeEvents,
   limits,
   nextDigest,
@@ -14,6 +15,7 @@ import {
 } from "#core";
 import type { Claim, Draft } from "./draft.ts";
 import type { Intent } from "./group-commit.ts";
+import { runOf } from "./pieces.ts";
 import type { Piece, ReceiptKey } from "./store.ts";
 
 /** An append of this many events, or this much text, is sealed at once. */
@@ -29,6 +31,7 @@ export class Append implements Intent<Cursor> {
   readonly bytes: number;
   readonly prepare: (() => Promise<void>) | undefined;
   readonly request: AppendRequest;
+  /** A chunk is here without its text, which no row takes in. */
   readonly events: SessionEvent[];
   /** With this, it is only for the holder of that lease. */
   readonly claim: Claim | undefined;
@@ -37,7 +40,7 @@ export class Append implements Intent<Cursor> {
 
   constructor(request: AppendRequest, runtime: Runtime, claim?: Claim) {
     const { address, generation, json, key, times } = request;
-    const events = decodeEvents(json);
+    const events = typeof json === "string" || times ? decodeEvents(json) : [json.form.blank];
     if (times && times.length !== events.length) throw new AfterseqError("invalid", "Give one time for each event.");
     this.id = address;
     this.receipt = key === undefined ? undefined : { generation, key };
@@ -60,15 +63,19 @@ export class Append implements Intent<Cursor> {
     return draft.append(this);
   }
 
+  /** What a repeat under the same key must match. */
+  get content(): number {
+    const { json } = this.request;
+    return checksum(typeof json === "string" ? this.events : decodeEvents(json));
+  }
+
   timeOf(index: number): number {
     return this.request.times?.[index] ?? this.#at;
   }
 
   /** Its records as they follow `start`. */
   placeAfter(start: Cursor): Piece[] {
-    const { events, request } = this;
-    if (!this.#bodies)
-      return [{ start, end: this.#advance(start, 0, events.length), at: this.#at, json: request.json, events }];
+    if (!this.#bodies) return [runOf(start, this.#at, this.request.json, this.events)];
     const pieces: Piece[] = [];
     for (const body of this.#bodies) {
       const from = pieces.at(-1)?.end ?? start;

@@ -3,7 +3,6 @@ import {
   type Birth,
   type Block,
   type Cursor,
-  checksum,
   emptyRow,
   foldRow,
   headOf,
@@ -92,7 +91,7 @@ export class Draft {
     if (claim && !holds(before, claim)) {
       throw new AfterseqError("conflict", `This host no longer holds the lease on "${id}".`);
     }
-    const content = key === undefined ? 0 : checksum(events);
+    const content = key === undefined ? 0 : append.content;
     const earlier = key === undefined ? undefined : this.#receipts.get(receiptId(generation, key));
     if (earlier === "damaged" || before.damagedAt !== null) {
       throw new AfterseqError(

@@ -1,6 +1,14 @@
-import { AfterseqError, formatBytes, limits, type Runtime, type StoredRow } from "#core";
+import { AfterseqError, formatBytes, limits, type Runtime, type StoredRow, sleep } from "#core";
 import { Draft, receiptId } from "./draft.ts";
-import { type Change, isShared, type ReceiptKey, type SharedStore, type Store, sessionOf } from "./store.ts";
+import {
+  type Basis,
+  type Change,
+  isShared,
+  type ReceiptKey,
+  type SharedStore,
+  type Store,
+  sessionOf,
+} from "./store.ts";
 
 export interface Intent<T> {
   /** The session that it reads and writes. */
@@ -48,6 +56,14 @@ type AnyWaiting = Pick<Waiting<unknown>, "intent" | "reject" | "decide" | "tell"
 /** A commit takes no more writes once it has this much. */
 const commitBytes = 8 * 1024 * 1024;
 
+/** With fewer writes than this, a second commit to a database costs more than working beside it saves. */
+const leastSplit = 128;
+
+interface Group {
+  writes: AnyWaiting[];
+  ids: Set<string>;
+}
+
 /**
  * The journal's one writer. Writes that arrive while a commit is on its way to the disk share the next one, and so
  * share its sync. Nobody hears of a write, caller or reader, until that sync is done.
@@ -83,71 +99,82 @@ export class GroupCommit {
   }
 
   async #run(): Promise<void> {
-    await new Promise<void>((resolve) => this.#runtime.soon(resolve));
-    while (this.#waiting.length > 0) {
-      let count = 0;
-      let bytes = 0;
-      for (const { intent } of this.#waiting) {
-        if (bytes >= commitBytes) break;
-        count += 1;
-        bytes += intent.bytes;
-      }
-      const group = this.#waiting.splice(0, count);
-      try {
-        await this.#commit(group);
-      } catch (error) {
-        for (const { reject } of group) reject(AfterseqError.from(error));
-      }
-      this.#waitingBytes -= bytes;
+    /** A database works on one commit while the next is decided, and while the writers of the last go on. */
+    let flying: (Group & { landed: Promise<void> }) | undefined;
+    while (this.#waiting.length > 0 || flying) {
+      // Other sockets may hold writes too. And a store that syncs on this thread must leave it to them in between.
+      await sleep(this.#runtime, 0);
+      const before = flying;
+      const group = this.#gather(before);
+      flying = group && { ...group, landed: this.#settle(group) };
+      await before?.landed;
+      if (isShared(this.#store) && (flying?.ids.size ?? 0) >= leastSplit) continue;
+      await flying?.landed;
+      flying = undefined;
     }
     this.#running = undefined;
   }
 
-  async #commit(group: AnyWaiting[]): Promise<void> {
-    const store = this.#store;
-    for (const { intent } of group) if (intent.prepare) await intent.prepare();
-    for (let undecided = group, losses = 0; undecided.length > 0; losses++) {
-      await store.ready();
-      const draft = await this.#draftFor(undecided, losses);
-      // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
-      for (const waiting of undecided) waiting.decide(draft);
-      const lost = await this.#land(draft.changes);
-      for (const waiting of undecided) if (!lost?.has(waiting.intent.id)) waiting.tell();
-      undecided = lost ? undecided.filter(({ intent }) => lost.has(intent.id)) : [];
+  /** The writes that have waited longest, up to the first that must follow one in flight. */
+  #gather(flying: Group | undefined): Group | undefined {
+    const half = Math.ceil((this.#waiting.length + (flying?.writes.length ?? 0)) / 2);
+    const maxSessions = isShared(this.#store) ? Math.max(leastSplit, half) : Number.POSITIVE_INFINITY;
+    const ids = new Set<string>();
+    let count = 0;
+    let bytes = 0;
+    for (const { intent } of this.#waiting) {
+      if (bytes >= commitBytes || ids.size === maxSessions || flying?.ids.has(intent.id)) break;
+      ids.add(intent.id);
+      count += 1;
+      bytes += intent.bytes;
     }
+    return count > 0 ? { writes: this.#waiting.splice(0, count), ids } : undefined;
+  }
+
+  async #settle(group: Group): Promise<void> {
+    const { writes } = group;
+    try {
+      for (const { intent } of writes) if (intent.prepare) await intent.prepare();
+      for (let undecided = writes, ids = [...group.ids], losses = 0; ids.length > 0; losses++) {
+        await this.#store.ready();
+        // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
+        const lost = await this.#commit(undecided, ids, losses);
+        for (const waiting of undecided) if (!lost?.has(waiting.intent.id)) waiting.tell();
+        undecided = lost ? undecided.filter(({ intent }) => lost.has(intent.id)) : [];
+        ids = [...(lost ?? [])];
+      }
+    } catch (error) {
+      for (const { reject } of writes) reject(AfterseqError.from(error));
+    }
+    for (const { intent } of writes) this.#waitingBytes -= intent.bytes;
   }
 
   /** Resolves with the sessions that another journal wrote to first, whose writes must be decided again. */
-  async #land(changes: Change[]): Promise<ReadonlySet<string> | undefined> {
-    if (isShared(this.#store)) {
-      const lost = await this.#store.commit(changes);
-      this.#publish(changes.filter((change) => !lost.has(sessionOf(change))));
+  async #commit(writes: AnyWaiting[], ids: string[], losses: number): Promise<ReadonlySet<string> | undefined> {
+    const store = this.#store;
+    const keys: ReceiptKey[] = [];
+    for (const { intent } of writes) if (intent.receipt) keys.push(intent.receipt);
+    let changes: Change[] = [];
+    const decide = ([rows, receipts]: Basis): Change[] => {
+      const rowsById = new Map<string, StoredRow | undefined>();
+      for (const id of ids) rowsById.set(id, rows[rowsById.size]);
+      const receiptsById = new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]]));
+      const draft = new Draft(rowsById, receiptsById, this.#runtime.now());
+      for (const waiting of writes) waiting.decide(draft);
+      changes = draft.changes;
+      return changes;
+    };
+    if (isShared(store)) {
+      const lost = await store.commit(ids, keys, losses, decide);
+      this.#publish(lost.size > 0 ? changes.filter((change) => !lost.has(sessionOf(change))) : changes);
+      // So that the next commit is sent before these writers go on.
+      await sleep(this.#runtime, 0);
       return lost;
     }
+    decide(await Promise.all([store.rows(ids), store.receipts(keys)]));
     if (changes.length === 0) return undefined;
-    await this.#store.commit(changes);
+    await store.commit(changes);
     this.#publish(changes);
     return undefined;
-  }
-
-  async #draftFor(group: AnyWaiting[], losses: number): Promise<Draft> {
-    const store = this.#store;
-    const rowsById = new Map<string, StoredRow | undefined>();
-    const keys: ReceiptKey[] = [];
-    for (const { intent } of group) {
-      rowsById.set(intent.id, undefined);
-      if (intent.receipt) keys.push(intent.receipt);
-    }
-    const ids = [...rowsById.keys()];
-    const [rows, receipts] = await (isShared(store)
-      ? store.basis(ids, keys, losses)
-      : Promise.all([store.rows(ids), store.receipts(keys)]));
-    let index = 0;
-    for (const id of ids) rowsById.set(id, rows[index++]);
-    return new Draft(
-      rowsById,
-      new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]])),
-      this.#runtime.now(),
-    );
   }
 }

@@ -35,7 +35,7 @@ export class History {
   async cursorAt(seq: number): Promise<Cursor> {
     if (seq === this.row.lastSeq) return headOf(this.row);
     if (seq === 0) return startOf(this.row.generation);
-    for await (const block of this.#intact(this.#store.blocksAfter(this.row.generation, seq - 1))) {
+    for await (const block of this.#intact(this.#store.blocksAfter(this.row, seq - 1))) {
       if (block.start.seq < seq) return cursorIn(block, seq);
       break;
     }
@@ -57,12 +57,12 @@ export class History {
 
   /** A page that starts at `cursor`, which has been judged. It stops short of damage, and fails if that comes first. */
   async after(cursor: Cursor): Promise<Page> {
-    const { generation, lastSeq } = this.row;
+    const { lastSeq } = this.row;
     const blocks: Block[] = [];
     if (cursor.seq === lastSeq) return pageOf(cursor, blocks);
     const budget = new PageBudget();
     let end = cursor;
-    for await (const block of this.#intact(this.#store.blocksAfter(generation, cursor.seq))) {
+    for await (const block of this.#intact(this.#store.blocksAfter(this.row, cursor.seq))) {
       if (!admits(budget, block)) break;
       const parts = sliceBlock(block, end.seq, lastSeq);
       if (!parts[0] || !sameCursor(parts[0].start, end)) break;
@@ -80,7 +80,7 @@ export class History {
     if (cursor.seq <= afterSeq) return pageOf(cursor, blocks);
     const budget = new PageBudget(records);
     let start = cursor;
-    for await (const block of this.#intact(this.#store.blocksThrough(this.row.generation, cursor.seq))) {
+    for await (const block of this.#intact(this.#store.blocksThrough(this.row, cursor.seq))) {
       if (!admits(budget, block)) break;
       const parts = sliceBlock(block, afterSeq, start.seq);
       const last = parts.at(-1);

@@ -3,6 +3,7 @@ import type {
   Block,
   Cursor,
   Damage,
+  EventsJson,
   Listeners,
   Receipt,
   SessionEvent,
@@ -11,14 +12,14 @@ import type {
   Verdict,
 } from "#core";
 
-/** The records of one small append, as the JSON text that it came in. */
+/** The records of one small append, as they came. */
 export interface Run {
   readonly start: Cursor;
   readonly end: Cursor;
   readonly at: number;
-  readonly json: string;
-  /** The same, if it has been parsed. */
-  readonly events?: readonly SessionEvent[];
+  readonly json: EventsJson;
+  /** The same, if it is text and has been parsed. */
+  readonly events?: readonly SessionEvent[] | undefined;
 }
 
 /** Records on their way to a store: a small append as it came, or a big one already sealed. */
@@ -61,10 +62,10 @@ export interface Records {
   tombstone(generation: string): Promise<Verdict | undefined>;
   /** Up to `count` of a generation's receipts, in the store's own order of keys, from the one after `key`. */
   receiptsAfter(generation: string, key: string, count: number): Promise<Receipt[]>;
-  /** Oldest first, from the block that holds the record after `seq`. */
-  blocksAfter(generation: string, seq: number): AsyncIterable<Block>;
+  /** Oldest first, from the block that holds the record after `seq`. `row` is one that `rows` gave. */
+  blocksAfter(row: StoredRow, seq: number): AsyncIterable<Block>;
   /** Newest first, from the block that holds `seq`. */
-  blocksThrough(generation: string, seq: number): AsyncIterable<Block>;
+  blocksThrough(row: StoredRow, seq: number): AsyncIterable<Block>;
 
   /** Resolves if the store takes commits, trying first to mend a failure. Rows read before this may be out of date. */
   ready(): Promise<void>;
@@ -88,13 +89,17 @@ export interface SharedStore extends Records {
   /** The other journals' commits, in order with this one's. Null for a session that was removed. */
   readonly changes: Listeners<ReadonlyMap<string, StoredRow | null>>;
   isAlive(holder: string): Promise<boolean>;
-  /** May be out of date, which `commit` finds. `losses` counts the times that these writes have been decided in vain. */
-  basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis>;
   /**
-   * Commits each session's changes, all or none, if it is still as the last `basis` gave it. Resolves with the ids of
-   * that basis that were not, changed here or not.
+   * Has `decide` make changes on a basis that may be out of date, and commits each session's, all or none, if it is
+   * still as that gave it. Resolves with the ids that were not, changed here or not. `losses` counts the times that these
+   * writes have been decided in vain. Several may be under way, on different sessions.
    */
-  commit(changes: readonly Change[]): Promise<ReadonlySet<string>>;
+  commit(
+    ids: readonly string[],
+    keys: readonly ReceiptKey[],
+    losses: number,
+    decide: (basis: Basis) => readonly Change[],
+  ): Promise<ReadonlySet<string>>;
 }
 
 export const isShared = (store: Store | SharedStore): store is SharedStore => "holder" in store;

@@ -17,7 +17,9 @@ export async function verify(store: Records, report: DamageReport): Promise<Veri
   const damage: Damage[] = await store.audit();
   const rows = (await store.allRows("")).filter(({ arrivingFrom }) => arrivingFrom === undefined);
   let records = 0;
-  for (const row of rows) {
+  for (const { id, generation } of rows) {
+    const [row] = await store.rows([id]);
+    if (row?.generation !== generation) continue;
     const intact = await intactRecords(store, row);
     records += intact;
     const damagedAt = intact < row.lastSeq ? intact + 1 : row.damagedAt;
@@ -44,7 +46,7 @@ async function stillHas(store: Records, row: StoredRow): Promise<boolean> {
 async function intactRecords(store: Records, row: StoredRow): Promise<number> {
   let cursor = startOf(row.generation);
   try {
-    for await (const block of store.blocksAfter(row.generation, 0)) {
+    for await (const block of store.blocksAfter(row, 0)) {
       if (cursor.seq >= row.lastSeq || !sameCursor(block.start, cursor)) break;
       if (!sameCursor(decodeBlock(block).reduce(advance, cursor), block.end)) break;
       if (block.end.seq === row.lastSeq && !sameCursor(block.end, headOf(row))) break;

@@ -3,5 +3,5 @@ export type { Stored } from "./envelope.ts";
 export * from "./key-value.ts";
 export * from "./keys.ts";
 export * from "./ledger.ts";
-export type { LevelStore, Location, Range, Write } from "./level-store.ts";
+export type { CommitLog, LevelStore, Location, Range, Write } from "./level-store.ts";
 export { getTwins, mendTwins, twinKeys, twinWrites } from "./twins.ts";

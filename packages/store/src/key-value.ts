@@ -2,7 +2,7 @@ import PQueue from "p-queue";
 import { AfterseqError, messageOf } from "#core";
 import { type Stored, unwrap, wrap } from "./envelope.ts";
 import { under } from "./keys.ts";
-import { failureCause, failureCode, type Location, type Range, type Write } from "./level-store.ts";
+import { type CommitLog, failureCause, failureCode, type Location, type Range, type Write } from "./level-store.ts";
 
 const encodings = { keyEncoding: "utf8", valueEncoding: "view" } as const;
 const scanOptions = { ...encodings, highWaterMarkBytes: 128 * 1024 };
@@ -52,6 +52,25 @@ export class KeyValue {
 
   get name(): string {
     return this.#location.name;
+  }
+
+  /** The location's log. It shares the disk, so a failure of either stops both until `reopen`. */
+  get log(): CommitLog {
+    const { log } = this.#location;
+    if (!log) throw new AfterseqError("unsupported", `${this.name} cannot hold a journal.`);
+    const fail = (error: unknown): never => {
+      this.failure = this.#explain(error, "storage");
+      throw this.failure;
+    };
+    return {
+      get bytes() {
+        return log.bytes;
+      },
+      read: (afterNumber) => log.read(afterNumber).catch(fail),
+      append: (number, data) => (this.failure ? Promise.reject(this.failure) : log.append(number, data).catch(fail)),
+      rewind: () => log.rewind(),
+      erase: () => log.erase().catch(fail),
+    };
   }
 
   async get(keys: string[]): Promise<(Stored | undefined)[]> {

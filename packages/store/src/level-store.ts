@@ -26,9 +26,32 @@ export interface LevelStore {
   };
 }
 
+export interface LoggedCommits {
+  /** Those that are whole, by number, in order. */
+  commits: Map<number, Uint8Array>;
+  /** The last that is known to have been written, whole or not. */
+  lastNumber: number;
+}
+
+/** Numbered writes that need to last only until the level store has what they hold. One call at a time. */
+export interface CommitLog {
+  /** How much of the disk it takes. */
+  readonly bytes: number;
+  /** Comes first, and again after a failure. */
+  read(afterNumber: number): Promise<LoggedCommits>;
+  /** On disk when it resolves. If it fails, it may or may not be. */
+  append(number: number, data: Uint8Array): Promise<void>;
+  /** Says that none of it is needed any more. */
+  rewind(): void;
+  /** As `rewind`, and takes it off the disk. */
+  erase(): Promise<void>;
+}
+
 /** A level store, and what only the place that holds it can do. */
 export interface Location {
   db: LevelStore;
+  /** A journal needs one. */
+  log?: CommitLog;
   /** For messages. */
   name: string;
   /** Whether opening it always ends, one way or the other. IndexedDB can hang. */

@@ -47,7 +47,8 @@ export function refuseForged({ address, json, key }: Pick<AppendRequest, "addres
 export function guardedAppend(source: Source): Source["append"] {
   const lanes = new Lanes();
   return (request) => {
-    const checked = suspect.test(request.json) || request.key?.startsWith(keyPrefix);
+    const { json, key } = request;
+    const checked = suspect.test(typeof json === "string" ? json : json.form.json) || key?.startsWith(keyPrefix);
     if (!checked && !lanes.busy(request.address)) return source.append(request);
     // Later appends wait for the check, to keep their order, and not for the commit.
     const sent = lanes.run(request.address, async () => {

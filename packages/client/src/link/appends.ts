@@ -6,6 +6,7 @@ import {
   type ClientFrame,
   type Cursor,
   type Runtime,
+  unformed,
 } from "#core";
 import { hostError, type Reply, type Requests, unexpected } from "./requests.ts";
 
@@ -39,10 +40,11 @@ export class Appends {
 
   add(request: AppendRequest): Promise<Cursor> {
     return new Promise((resolve, reject) => {
+      const text = unformed(request.json);
       // The frame would mend it in silence, and the host never see that it was broken.
-      if (!request.json.isWellFormed()) throw new AfterseqError("invalid", "An append takes well-formed JSON text.");
-      if (this.#chars + request.json.length > frameChars) this.#sendNow();
-      this.#chars += request.json.length;
+      if (!text.isWellFormed()) throw new AfterseqError("invalid", "An append takes well-formed JSON text.");
+      if (this.#chars + text.length > frameChars) this.#sendNow();
+      this.#chars += text.length;
       this.#gathered.push(request);
       const count = this.#waiting.push({ generation: request.generation, resolve, reject });
       if (count >= Math.min(Math.max(minFrameAppends, this.#requests.count / 3), maxFrameAppends)) this.#sendNow();

@@ -4,6 +4,7 @@
 import * as v from "valibot";
 import { AfterseqError, parse } from "../error.ts";
 import { limits } from "../limits.ts";
+import { type EventsJson, FormList, formed, unformed } from "../records/chunk-json.ts";
 import { Count, Counts } from "../records/cursor.ts";
 import { AppendRequest } from "../source.ts";
 
@@ -13,10 +14,12 @@ export const AppendFrame = v.object({
   /** Sessions that the link has not named yet. They get the numbers from `firstSlot`, and later ones are forgotten. */
   named: v.array(v.unknown()),
   firstSlot: Count,
-  /** For each append, its session's number and the length of its part of `json`. */
+  /** For each append: its session's number, its form's or else 0, and the length of its part of `text`. */
   slots: Counts,
+  picks: Counts,
   lengths: Counts,
-  json: v.string(),
+  forms: v.array(v.string()),
+  text: v.string(),
   /** For each append, its key, cursor and times. Empty if none has any. */
   options: v.array(v.unknown()),
 });
@@ -37,14 +40,17 @@ export class AppendFramer {
       this.#slotCount = 0;
     }
     const firstSlot = this.#slotCount;
+    const forms = new FormList();
     const frame: AppendFrame = {
       kind: "append",
       id,
       named: [],
       firstSlot,
       slots: [],
+      picks: [],
       lengths: [],
-      json: "",
+      forms: forms.list,
+      text: "",
       options: [],
     };
     for (const { address, generation, json } of requests) {
@@ -55,8 +61,10 @@ export class AppendFramer {
         frame.named.push({ address, generation });
       }
       frame.slots.push(known.slot);
-      frame.lengths.push(json.length);
-      frame.json += json;
+      const text = unformed(json);
+      frame.picks.push(forms.pick(json));
+      frame.lengths.push(text.length);
+      frame.text += text;
     }
     if (requests.some(hasOptions)) {
       frame.options = requests.map(({ key, ifCursor, times }) => ({ key, ifCursor, times }));
@@ -72,10 +80,12 @@ export class AppendUnframer {
   readonly #named: (Named | AfterseqError)[] = [];
 
   /** Each request, or why it alone is refused. Throws if the frame as a whole is malformed. */
-  requests({ named, firstSlot, slots, lengths, json, options }: AppendFrame): (AppendRequest | AfterseqError)[] {
+  requests(frame: AppendFrame): (AppendRequest | AfterseqError)[] {
+    const { named, firstSlot, slots, picks, lengths, forms, text, options } = frame;
     const fits =
       firstSlot <= this.#named.length && Math.max(firstSlot + named.length, slots.length) <= limits.requestsPerLink;
-    if (!fits || slots.length !== lengths.length || lengths.reduce((sum, each) => sum + each, 0) !== json.length) {
+    const even = picks.length === slots.length && lengths.length === slots.length;
+    if (!fits || !even || lengths.reduce((sum, each) => sum + each, 0) !== text.length) {
       throw new AfterseqError("invalid", "The columns of a frame of appends do not agree.");
     }
     this.#named.length = firstSlot;
@@ -86,11 +96,21 @@ export class AppendUnframer {
       end += lengths[i] ?? 0;
       const session = this.#named[slot] ?? new AfterseqError("invalid", "An append names no session.");
       if (session instanceof AfterseqError) return session;
-      const request = { address: session.address, generation: session.generation, json: json.slice(start, end) };
+      const json = formedOrNot(forms, picks[i] ?? 0, text.slice(start, end));
+      if (json === undefined) return new AfterseqError("invalid", "An append's form and text do not make a chunk.");
+      const request = { address: session.address, generation: session.generation, json };
       if (options.length === 0) return request;
       const more = orRefusal(Options, options[i]);
       return more instanceof AfterseqError ? more : Object.assign(request, more);
     });
+  }
+}
+
+function formedOrNot(forms: readonly string[], pick: number, text: string): EventsJson | undefined {
+  try {
+    return formed(forms, pick, text);
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,7 +1,7 @@
 // Nearly every record of a live chat is a chunk: an event that differs from the one before it only in a few words of
 // `update.content.text`. A block keeps what such events share once, as their form.
 
-import { isObject } from "./digest.ts";
+import { isObject, TextDigester } from "./digest.ts";
 import { isEvent, type SessionEvent } from "./event.ts";
 
 interface Chunk extends SessionEvent {
@@ -22,16 +22,21 @@ export function isChunk(event: SessionEvent): event is Chunk {
 export const recentForms = 4;
 /** The latest that were made. Sessions share them, which spares memory and the processor's cache. */
 const made: ChunkForm[] = [];
+/** By their JSON: enough for a thousand sessions that each have forms of their own. */
+const parsed = new Map<string, ChunkForm>();
+const maxParsed = 2048;
 
 /** All of a chunk but its text. */
 export class ChunkForm {
-  readonly #chunk: Chunk;
+  /** As a chunk with no text. It must not be changed. */
+  readonly blank: Chunk;
   /** Its keys and values in order, with `end` after each object. */
   readonly #fields: unknown[];
   #json: string | undefined;
+  #digester: TextDigester | undefined;
 
   private constructor(chunk: Chunk, fields: unknown[]) {
-    this.#chunk = chunk;
+    this.blank = chunk;
     this.#fields = fields;
   }
 
@@ -40,23 +45,34 @@ export class ChunkForm {
     if (!isEvent(event) || !isChunk(event)) return undefined;
     const known = made.find((form) => form.fits(event));
     if (known) return known;
-    const fields: unknown[] = [];
-    if (flatten(event, 0, fields) > maxFormChars) return undefined;
-    const form = new ChunkForm(withText(event, ""), fields);
-    if (made.unshift(form) > 2 * recentForms) made.pop();
+    const form = ChunkForm.#make(event);
+    if (form && made.unshift(form) > 2 * recentForms) made.pop();
     return form;
   }
 
-  /** The reverse of `json`. */
+  /** The reverse of `json`. Throws if that is not JSON. */
   static parse(json: unknown): ChunkForm | undefined {
     // An escape takes six characters.
     if (typeof json !== "string" || json.length > 6 * maxFormChars) return undefined;
-    return made.find((form) => form.json === json) ?? ChunkForm.of(JSON.parse(json));
+    const known = parsed.get(json);
+    if (known) return known;
+    const event: unknown = JSON.parse(json);
+    const form = isEvent(event) && isChunk(event) ? ChunkForm.#make(event) : undefined;
+    if (parsed.size === maxParsed) parsed.clear();
+    if (form) parsed.set(form.json, form);
+    return form;
   }
 
-  /** As a chunk with no text. */
+  static #make(event: Chunk): ChunkForm | undefined {
+    const fields: unknown[] = [];
+    if (flatten(event, 0, fields) > maxFormChars) return undefined;
+    const form = new ChunkForm(withText(event, ""), fields);
+    // A copy lacks the properties that are not enumerable.
+    return isEvent(form.blank) && form.fits(form.blank) ? form : undefined;
+  }
+
   get json(): string {
-    this.#json ??= JSON.stringify(this.#chunk);
+    this.#json ??= JSON.stringify(this.blank);
     return this.#json;
   }
 
@@ -65,8 +81,14 @@ export class ChunkForm {
     return match(chunk, 0, this.#fields, 0) > 0;
   }
 
+  /** `nextDigest`, for its chunk with this text. */
+  nextDigest(digest: number, at: number, text: string): number {
+    this.#digester ??= new TextDigester((each) => this.with(each));
+    return this.#digester.next(digest, at, text);
+  }
+
   with(text: string): SessionEvent {
-    return withText(this.#chunk, text);
+    return withText(this.blank, text);
   }
 }
 
@@ -78,6 +100,9 @@ function withText(like: Chunk, text: string): Chunk {
   return chunk;
 }
 
+const isScalar = (value: unknown): boolean =>
+  typeof value === "string" || typeof value === "boolean" || value === null || Number.isFinite(value);
+
 /** Gives about how many characters the fields take. */
 function flatten(node: Record<string, unknown>, depth: number, fields: unknown[]): number {
   let chars = 0;
@@ -88,7 +113,7 @@ function flatten(node: Record<string, unknown>, depth: number, fields: unknown[]
     if (key === textPath[depth]) {
       if (isObject(value)) chars += flatten(value, depth + 1, fields);
     } else {
-      if ((typeof value === "object" && value !== null) || chars > maxFormChars) return Number.POSITIVE_INFINITY;
+      if (!isScalar(value) || chars > maxFormChars) return Number.POSITIVE_INFINITY;
       fields.push(value);
       if (typeof value === "string") chars += value.length;
     }

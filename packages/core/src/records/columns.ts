@@ -14,23 +14,35 @@ export class Columns {
     return this.#times.length;
   }
 
-  /** Says whether it kept only the text. If not, the event must not be changed afterwards. */
-  add(at: number, event: SessionEvent): boolean {
-    this.#times.push(at);
-    if (isChunk(event)) {
-      for (const form of this.#forms) {
-        if (!form.fits(event)) continue;
-        this.#items.push(form);
-        this.#texts.push(event.update.content.text);
-        return true;
-      }
-      // The first of its kind stays whole, since it may be the only one.
-      const form = ChunkForm.of(event);
-      if (form && this.#forms.unshift(form) > recentForms) this.#forms.pop();
+  /** The event must not be changed afterwards. */
+  add(at: number, event: SessionEvent): void {
+    const form = isChunk(event) && this.#forms.find((each) => each.fits(event));
+    if (form) {
+      this.#push(at, form, event.update.content.text);
+    } else {
+      this.#remember(ChunkForm.of(event));
+      this.#push(at, event, "");
     }
-    this.#items.push(event);
-    this.#texts.push("");
-    return false;
+  }
+
+  addChunk(at: number, form: ChunkForm, text: string): void {
+    if (this.#forms.includes(form)) {
+      this.#push(at, form, text);
+    } else {
+      this.#remember(form);
+      this.#push(at, form.with(text), "");
+    }
+  }
+
+  /** The first chunk of a form stays whole, since it may be the only one. */
+  #remember(form: ChunkForm | undefined): void {
+    if (form && this.#forms.unshift(form) > recentForms) this.#forms.pop();
+  }
+
+  #push(at: number, item: SessionEvent | ChunkForm, text: string): void {
+    this.#times.push(at);
+    this.#items.push(item);
+    this.#texts.push(text);
   }
 
   /** The body that holds these of its records, as a JSON value. */

@@ -6,6 +6,8 @@ const tag = { null: 1, false: 2, true: 3, number: 4, string: 5, array: 6, object
 
 const float = new DataView(new ArrayBuffer(8));
 const lanes = new Int32Array(2);
+/** While this is set, it is given each word. */
+let recorded: number[] | undefined;
 
 const stepLow = (lane: number, word: number): number => {
   const mixed = Math.imul(lane ^ word, 0x9e3779b1);
@@ -17,6 +19,7 @@ const stepHigh = (lane: number, word: number): number => {
 };
 
 function addWord(word: number): void {
+  recorded?.push(word);
   lanes[0] = stepLow(lanes[0] ?? 0, word);
   lanes[1] = stepHigh(lanes[1] ?? 0, word);
 }
@@ -28,13 +31,28 @@ function addNumber(value: number): void {
   addWord(float.getInt32(4));
 }
 
+function addWords(words: Int32Array): void {
+  let low = lanes[0] ?? 0;
+  let high = lanes[1] ?? 0;
+  for (let i = 0; i < words.length; i++) {
+    low = stepLow(low, words[i] ?? 0);
+    high = stepHigh(high, words[i] ?? 0);
+  }
+  lanes[0] = low;
+  lanes[1] = high;
+}
+
+const wordAt = (text: string, i: number): number =>
+  text.charCodeAt(i) | (i + 1 < text.length ? text.charCodeAt(i + 1) << 16 : 0);
+
 function addString(text: string): void {
   const { length } = text;
   addWord((length << 4) | tag.string);
+  if (recorded) for (let i = 0; i < length; i += 2) recorded.push(wordAt(text, i));
   let low = lanes[0] ?? 0;
   let high = lanes[1] ?? 0;
   for (let i = 0; i < length; i += 2) {
-    const word = text.charCodeAt(i) | (i + 1 < length ? text.charCodeAt(i + 1) << 16 : 0);
+    const word = wordAt(text, i);
     low = stepLow(low, word);
     high = stepHigh(high, word);
   }
@@ -91,11 +109,44 @@ export function checksum(value: unknown): number {
   return finish();
 }
 
-/** The digest of a history after one more record. */
-export function nextDigest(digest: number, at: number, event: unknown): number {
+function beginAfter(digest: number, at: number): void {
   begin();
   addNumber(digest);
   addNumber(at);
+}
+
+/** The digest of a history after one more record. */
+export function nextDigest(digest: number, at: number, event: unknown): number {
+  beginAfter(digest, at);
   addValue(event);
   return finish();
+}
+
+function wordsOf(value: unknown): Int32Array {
+  recorded = [];
+  addValue(value);
+  const words = Int32Array.from(recorded);
+  recorded = undefined;
+  return words;
+}
+
+/** `nextDigest` for events that differ in one string alone. It goes through the rest of them only once. */
+export class TextDigester {
+  readonly #before: Int32Array;
+  readonly #after: Int32Array;
+
+  constructor(eventWith: (text: string) => unknown) {
+    const [empty, other] = [wordsOf(eventWith("")), wordsOf(eventWith("."))];
+    const place = empty.findIndex((word, i) => word !== other[i]);
+    this.#before = empty.subarray(0, place);
+    this.#after = empty.subarray(place + 1);
+  }
+
+  next(digest: number, at: number, text: string): number {
+    beginAfter(digest, at);
+    addWords(this.#before);
+    addString(text);
+    addWords(this.#after);
+    return finish();
+  }
 }

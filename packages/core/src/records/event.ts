@@ -2,6 +2,7 @@ import { parseJson } from "../encoding/shape.ts";
 import { AfterseqError, messageOf } from "../error.ts";
 import { formatBytes, limits } from "../limits.ts";
 import { exceedsBytes } from "../text.ts";
+import type { EventsJson } from "./chunk-json.ts";
 import { isObject } from "./digest.ts";
 
 /** A JSON object with a string `type`. Types that afterseq does not know are stored and delivered unchanged. */
@@ -70,7 +71,8 @@ export function encodeEvents(events: readonly SessionEvent[]): string {
   return json;
 }
 
-export function decodeEvents(json: string): SessionEvent[] {
+export function decodeEvents(json: EventsJson): SessionEvent[] {
+  if (typeof json !== "string") return [json.form.with(json.text)];
   checkAppendSize(json);
   const events = parseJson(json, "events");
   if (!Array.isArray(events) || !json.isWellFormed()) {

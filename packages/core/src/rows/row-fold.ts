@@ -44,7 +44,7 @@ const promptTitleChars = 80;
 
 /**
  * Takes one record into `row`, all but its digest. Only top-level fields are assigned, so folding into a shallow copy
- * leaves the original as it was.
+ * leaves the original as it was. It never reads the text of a chunk.
  */
 export function foldRow(row: StoredRow, at: number, event: SessionEvent): void {
   row.lastSeq += 1;

@@ -9,9 +9,9 @@ const looseBytes = 16 * 1024;
 /** Each may read its earlier blocks back, and holds them until it is sealed. */
 const tailsAtOnce = 32;
 
-/** The writes that move everything recent but the rows under its own keys, and empty the commit log. */
+/** The writes that move everything recent but the rows under its own keys. */
 export async function checkpointWrites(recent: Recent, settled: Settled): Promise<Write[]> {
-  const writes: Write[] = recent.commitKeys.map((key) => ({ type: "del", key }));
+  const writes: Write[] = [];
   for (const receipt of recent.receipts.values())
     writes.push(...twinWrites(putJson(keys.receipt(receipt.head.generation, receipt.key), receipt)));
   for (const [generation, tombstone] of recent.tombstones) {

@@ -1,5 +1,18 @@
 import * as v from "valibot";
-import { Count, type Cursor, pack, parse, parseBlock, StoredRow, unpack, Verdict } from "#core";
+import {
+  AfterseqError,
+  type Cursor,
+  FormList,
+  formed,
+  pack,
+  parse,
+  parseBlock,
+  StoredRow,
+  unformed,
+  unpack,
+  Verdict,
+} from "#core";
+import { isRun } from "../pieces.ts";
 import type { Change, Piece, Receipt } from "../store.ts";
 
 /** A change as the commit log holds it. An append has no row: replay folds its records again. */
@@ -20,58 +33,147 @@ export interface CommitEntry {
   echo: Echo;
 }
 
-const PackedRun = v.tuple([Count, Count, v.number(), v.string()]);
-const PackedPiece = v.union([PackedRun, v.custom<Uint8Array>((value) => value instanceof Uint8Array)]);
-const PackedReceipt = v.tuple([v.string(), Count, Count, Count]);
-const PackedChange = v.union([
-  v.tuple([v.literal(0), v.string(), v.string(), Count, Count, v.array(PackedPiece), v.array(PackedReceipt)]),
-  v.tuple([v.literal(1), v.pipe(v.string(), v.parseJson(), StoredRow)]),
-  v.tuple([v.literal(2), v.string(), v.string(), Verdict]),
-]);
-const PackedEntry = v.tuple([v.array(PackedChange), Count, v.array(v.tuple([v.string(), Count]))]);
+const kinds = { append: 0, put: 1, remove: 2 } as const;
+/** In place of a run's pick. */
+const blockPick = -1;
+const Bytes = v.custom<Uint8Array>((value) => value instanceof Uint8Array);
+const Packed = v.tuple([Bytes, v.string(), v.array(v.string()), v.array(Bytes)]);
 
-function packChange(change: Change): v.InferInput<typeof PackedChange> {
-  if (change.kind === "put") return [1, JSON.stringify(change.row)];
-  if (change.kind === "remove") return [2, change.id, change.generation, change.tombstone];
-  const { row, pieces, receipts } = change;
-  const start = pieces[0]?.start;
-  return [
-    0,
-    row.id,
-    row.generation,
-    start?.seq ?? 0,
-    start?.digest ?? 0,
-    pieces.map((piece) => ("json" in piece ? [piece.end.seq, piece.end.digest, piece.at, piece.json] : piece.bytes)),
-    receipts.map(({ key, content, head }) => [key, content, head.seq, head.digest]),
-  ];
+/** All of an entry's numbers go in one list, and its strings in one text. Packing each alone takes five times as long. */
+class Writer {
+  readonly forms = new FormList();
+  readonly blocks: Uint8Array[] = [];
+  readonly #numbers: number[] = [];
+  /** Not empty, since msgpackr can drop a byte order mark at the start. */
+  #text = " ";
+
+  number(value: number): void {
+    this.#numbers.push(value);
+  }
+
+  string(value: string): void {
+    this.#numbers.push(value.length);
+    this.#text += value;
+  }
+
+  place(cursor: Cursor | undefined): void {
+    this.#numbers.push(cursor?.seq ?? 0, cursor?.digest ?? 0);
+  }
+
+  packed(): Uint8Array {
+    const bytes = Buffer.allocUnsafe(8 * this.#numbers.length);
+    const view = new DataView(bytes.buffer, bytes.byteOffset);
+    let offset = 0;
+    for (const value of this.#numbers) view.setFloat64(8 * offset++, value);
+    return pack([bytes, this.#text, this.forms.list, this.blocks]);
+  }
 }
 
-function unpackChange(packed: v.InferOutput<typeof PackedChange>): LoggedChange {
-  if (packed[0] === 1) return { kind: "put", row: packed[1] };
-  if (packed[0] === 2) return { kind: "remove", id: packed[1], generation: packed[2], tombstone: packed[3] };
-  const [, id, generation, seq, digest, packedPieces, packedReceipts] = packed;
-  let start: Cursor = { generation, seq, digest };
-  const pieces = packedPieces.map((item): Piece => {
-    const piece =
-      item instanceof Uint8Array
-        ? parseBlock(generation, item)
-        : { start, end: { generation, seq: item[0], digest: item[1] }, at: item[2], json: item[3] };
+class Reader {
+  readonly forms: string[];
+  readonly blocks: Uint8Array[];
+  readonly #numbers: DataView;
+  readonly #text: string;
+  #numberCount = 0;
+  #textOffset = 1;
+
+  constructor(bytes: Uint8Array) {
+    const [numbers, text, forms, blocks] = parse(Packed, unpack(bytes), "commit");
+    this.#numbers = new DataView(numbers.buffer, numbers.byteOffset, numbers.length);
+    this.#text = text;
+    this.forms = forms;
+    this.blocks = blocks.reverse();
+  }
+
+  number(): number {
+    return this.#numbers.getFloat64(8 * this.#numberCount++);
+  }
+
+  string(): string {
+    const start = this.#textOffset;
+    this.#textOffset += this.number();
+    return this.#text.slice(start, this.#textOffset);
+  }
+
+  place(generation: string): Cursor {
+    return { generation, seq: this.number(), digest: this.number() };
+  }
+
+  list<T>(read: () => T): T[] {
+    return Array.from({ length: this.number() }, read);
+  }
+}
+
+function writeChange(to: Writer, change: Change): void {
+  to.number(kinds[change.kind]);
+  if (change.kind !== "append") {
+    to.string(JSON.stringify(change));
+    return;
+  }
+  const { row, pieces, receipts } = change;
+  to.string(row.id);
+  to.string(row.generation);
+  to.place(pieces[0]?.start);
+  to.number(pieces.length);
+  for (const piece of pieces) {
+    to.number(isRun(piece) ? to.forms.pick(piece.json) : blockPick);
+    if (isRun(piece)) {
+      to.string(unformed(piece.json));
+      to.number(piece.at);
+      to.place(piece.end);
+    } else {
+      to.blocks.push(piece.bytes);
+    }
+  }
+  to.number(receipts.length);
+  for (const { key, content, head } of receipts) {
+    to.string(key);
+    to.number(content);
+    to.place(head);
+  }
+}
+
+const OtherChange = v.variant("kind", [
+  v.object({ kind: v.literal("put"), row: StoredRow }),
+  v.object({ kind: v.literal("remove"), id: v.string(), generation: v.string(), tombstone: Verdict }),
+]);
+
+function readChange(from: Reader): LoggedChange {
+  if (from.number() !== kinds.append) return parse(OtherChange, JSON.parse(from.string()), "commit");
+  const [id, generation] = [from.string(), from.string()];
+  let start = from.place(generation);
+  const pieces = from.list(() => {
+    const piece = readPiece(from, start);
     start = piece.end;
     return piece;
   });
-  const receipts = packedReceipts.map(([key, content, seq, digest]) => ({
-    key,
-    content,
-    head: { generation, seq, digest },
-  }));
+  const receipts = from.list(() => ({ key: from.string(), content: from.number(), head: from.place(generation) }));
   return { kind: "append", id, generation, pieces, receipts };
 }
 
+function readPiece(from: Reader, start: Cursor): Piece {
+  const pick = from.number();
+  if (pick === blockPick) return parseBlock(start.generation, from.blocks.pop() ?? new Uint8Array());
+  const json = formed(from.forms, pick, from.string());
+  if (json === undefined) throw new AfterseqError("damaged", "A commit holds a chunk without its form.");
+  return { start, json, at: from.number(), end: from.place(start.generation) };
+}
+
 export function packEntry(changes: readonly Change[], { since, touched }: Echo): Uint8Array {
-  return pack([changes.map(packChange), since, touched]);
+  const to = new Writer();
+  to.number(changes.length);
+  for (const change of changes) writeChange(to, change);
+  to.number(since);
+  to.number(touched.length);
+  for (const [id, commit] of touched) {
+    to.string(id);
+    to.number(commit);
+  }
+  return to.packed();
 }
 
 export function unpackEntry(bytes: Uint8Array): CommitEntry {
-  const [changes, since, touched] = parse(PackedEntry, unpack(bytes), "commit");
-  return { changes: changes.map(unpackChange), echo: { since, touched } };
+  const from = new Reader(bytes);
+  const changes = from.list(() => readChange(from));
+  return { changes, echo: { since: from.number(), touched: from.list(() => [from.string(), from.number()]) } };
 }

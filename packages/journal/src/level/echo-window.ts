@@ -1,7 +1,7 @@
 import type { Echo } from "./commit-entry.ts";
 
-/** One bad bit in LevelDB's log silently drops the writes from there to the end of a 32 KiB stretch. */
-const droppedBytes = 32 * 1024;
+/** A disk loses a sector at a time. */
+const droppedBytes = 4096;
 
 /** The commits that could be lost together with the latest, so that the next one can name their sessions. */
 export class EchoWindow {

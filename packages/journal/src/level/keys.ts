@@ -2,8 +2,6 @@ import { numberKey } from "#store";
 
 /** The layout of a journal's level store, besides the rows in its ledger. docs/storage.md describes the values. */
 export const keys = {
-  commits: "commit/",
-  commit: (number: number): string => `commit/${numberKey(number)}`,
   allBlocks: "block/",
   blocks: (generation: string): string => `block/${generation}/`,
   block: (generation: string, lastSeq: number): string => `block/${generation}/${numberKey(lastSeq)}`,

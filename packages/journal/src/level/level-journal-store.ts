@@ -1,5 +1,5 @@
-// A commit is one synced put of one key, however many sessions it touches. A checkpoint later moves what the commits
-// hold under per-session keys, in one batch that also deletes them. Until then, reads find it in memory.
+// A commit is one synced record of a log, however many sessions it touches. A checkpoint later puts what the commits
+// hold under per-session keys, in one batch, and the log starts again. Until then, reads find it in memory.
 
 import PQueue from "p-queue";
 import {
@@ -13,7 +13,7 @@ import {
   type StoredRow,
   type Verdict,
 } from "#core";
-import { KeyValue, type Location, mendTwins } from "#store";
+import { type CommitLog, KeyValue, type Location, mendTwins } from "#store";
 import { receiptId } from "../draft.ts";
 import { beginsArrival, type Change, type Receipt, type ReceiptKey, type Store, sessionOf } from "../store.ts";
 import { checkpointWrites } from "./checkpoint.ts";
@@ -25,13 +25,11 @@ import { replay } from "./replay.ts";
 import { Settled } from "./settled.ts";
 
 export interface LevelTuning {
-  /** A checkpoint is due when the commit log is this big. It bounds memory, and the work of opening after a crash. */
+  /** A checkpoint is due when the commits hold this much text. It bounds memory, and the work of opening after a crash. */
   checkpointBytes: number;
 }
 
 const defaultTuning: LevelTuning = { checkpointBytes: 4 * 1024 * 1024 };
-/** About what a chunk takes in the log besides its text. */
-const formBytes = 160;
 const checkpointCommits = 10_000;
 const bulkyBytes = 512 * 1024;
 /** How soon a failed store is tried again, a removed session's text is purged, and a quiet store is shrunk. */
@@ -42,6 +40,7 @@ export class LevelJournalStore implements Store {
   readonly resets = new Listeners();
   failure: AfterseqError | undefined;
   readonly #kv: KeyValue;
+  readonly #log: CommitLog;
   readonly #runtime: Runtime;
   readonly #tuning: LevelTuning;
   /** Commits, checkpoints and recovery, one at a time. */
@@ -53,11 +52,10 @@ export class LevelJournalStore implements Store {
   #cancelSeal: Cancel | undefined;
   #closed = false;
   #tidyWaits = false;
-  /** Of commits that checkpoints have deleted, and that LevelDB's files may still hold. */
-  #spentBytes = 0;
 
   private constructor(kv: KeyValue, settled: Settled, recent: Recent, runtime: Runtime, tuning: LevelTuning) {
     this.#kv = kv;
+    this.#log = kv.log;
     this.#settled = settled;
     this.hostId = settled.hostId;
     this.#recent = recent;
@@ -71,7 +69,7 @@ export class LevelJournalStore implements Store {
     const kv = await KeyValue.open(location);
     try {
       const settled = await Settled.load(kv, () => runtime.newId());
-      const store = new LevelJournalStore(kv, settled, await replay(kv, settled), runtime, tuning);
+      const store = new LevelJournalStore(kv, settled, await replay(kv, kv.log, settled), runtime, tuning);
       // The host's id must be on disk before anyone hears it.
       if (settled.lastCommit === undefined) await store.#checkpoint();
       return store;
@@ -109,7 +107,7 @@ export class LevelJournalStore implements Store {
     return this.#settled.receiptsAfter(generation, key, count);
   }
 
-  async *blocksAfter(generation: string, seq: number): AsyncGenerator<Block> {
+  async *blocksAfter({ generation }: StoredRow, seq: number): AsyncGenerator<Block> {
     const tail = this.#recent.tails.get(generation);
     let reached = seq;
     if (!tail || seq < tail.startSeq) {
@@ -121,7 +119,7 @@ export class LevelJournalStore implements Store {
     if (tail) yield* tail.after(reached);
   }
 
-  async *blocksThrough(generation: string, seq: number): AsyncGenerator<Block> {
+  async *blocksThrough({ generation }: StoredRow, seq: number): AsyncGenerator<Block> {
     const tail = this.#recent.tails.get(generation);
     let wanted = seq;
     if (tail && seq > tail.startSeq) {
@@ -159,11 +157,10 @@ export class LevelJournalStore implements Store {
       }
       const recent = this.#recent;
       const number = recent.lastCommit + 1;
-      const key = keys.commit(number);
       const ids = new Set(changes.map(sessionOf));
       const value = packEntry(changes, recent.echoes.echo(number, ids));
-      await this.#kv.write([{ type: "put", key, value }]);
-      recent.logged(key, number, value.length, ids);
+      await this.#log.append(number, value);
+      recent.logged(number, value.length, ids);
       for (const change of changes) recent.apply(change);
       if (recent.tombstones.size > 0 || this.#bulky) this.#scheduleUpkeep();
       if (recent.hasRipe) this.#scheduleSeal();
@@ -198,7 +195,7 @@ export class LevelJournalStore implements Store {
     this.#closed = true;
     this.#cancelUpkeep?.();
     // If this fails, the commit log still has everything.
-    await this.#exclusively(() => (this.#bulky ? this.#shrink() : this.#checkpoint())).catch(() => {});
+    await this.#exclusively(() => this.#shrink()).catch(() => {});
     await this.#background.onIdle();
     await this.#kv.close();
   }
@@ -212,18 +209,16 @@ export class LevelJournalStore implements Store {
     return this.#recent.tombstones.size > 0 || this.#settled.needsWrite;
   }
 
-  /** A commit takes many times the room that its records do in a block. */
   get #bulky(): boolean {
-    return this.#recent.bytes + this.#spentBytes >= bulkyBytes;
+    return this.#log.bytes >= bulkyBytes;
   }
 
   get #checkpointDue(): boolean {
-    const { sealedBytes, commitKeys, chunkCount } = this.#recent;
+    const { bytes, heldChars, sealedBytes, commitCount } = this.#recent;
     const { checkpointBytes } = this.#tuning;
-    // A chunk's form is most of it in the log, and takes no memory. So more of them can share a checkpoint.
-    const bytes = Math.max(this.#recent.bytes - chunkCount * formBytes, this.#recent.bytes / 4);
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
-    return bytes >= checkpointBytes || sealedBytes >= checkpointBytes / 2 || commitKeys.length >= checkpointCommits;
+    const full = heldChars >= checkpointBytes || sealedBytes >= checkpointBytes / 2;
+    return full || bytes >= 4 * checkpointBytes || commitCount >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {
@@ -244,6 +239,8 @@ export class LevelJournalStore implements Store {
       await this.#kv.reopen();
       // The write that failed may have landed.
       await this.#reload(false);
+      // If so it is written again, since after a failed sync the system may show bytes that it will never store.
+      if (this.#recent.commitCount > 0) await this.#writeCheckpoint();
       this.#setFailure(undefined);
     }
     if (this.#checkpointDue) await this.#checkpoint();
@@ -251,26 +248,27 @@ export class LevelJournalStore implements Store {
 
   async #reload(thorough: boolean): Promise<void> {
     const settled = await Settled.load(this.#kv, () => this.hostId, thorough);
-    this.#recent = await replay(this.#kv, settled);
+    this.#recent = await replay(this.#kv, this.#log, settled);
     this.#settled = settled;
   }
 
   async #checkpoint(): Promise<void> {
+    if (!this.failure && (!this.#recent.isEmpty || this.#settled.needsWrite)) await this.#writeCheckpoint();
+  }
+
+  async #writeCheckpoint(): Promise<void> {
     const [old, settled] = [this.#recent, this.#settled];
-    if ((old.isEmpty && !settled.needsWrite) || this.failure) return;
     old.seal();
     await settled.write(old.lastCommit, old.rows, await checkpointWrites(old, settled));
-    // The last commits can still be lost together with this write, so the next one goes on naming their sessions.
     this.#recent = new Recent(old.lastCommit, old.echoes);
-    this.#spentBytes += old.bytes;
+    if (old.tombstones.size > 0) await this.#log.erase();
+    else this.#log.rewind();
     this.#tidy();
   }
 
-  /** Takes the commit log off the disk. LevelDB would only do so once much more had been written. */
   async #shrink(): Promise<void> {
     await this.#checkpoint();
-    this.#spentBytes = 0;
-    this.#background.add(() => this.#kv.scrub([keys.commits])).catch(() => {});
+    if (!this.failure) await this.#log.erase();
   }
 
   #tidy(): void {

@@ -20,7 +20,7 @@ export async function purge(kv: KeyValue, settled: Settled): Promise<void> {
     }
   }
   await kv.write(deletes);
-  await kv.scrub([...generations.map(keys.blocks), keys.commits, ...Ledger.prefixes]);
+  await kv.scrub([...generations.map(keys.blocks), ...Ledger.prefixes]);
   await kv.write(done);
 }
 

@@ -1,4 +1,4 @@
-import type { StoredRow, Verdict } from "#core";
+import { type StoredRow, unformed, type Verdict } from "#core";
 import { receiptId } from "../draft.ts";
 import { isRun } from "../pieces.ts";
 import { beginsArrival, type Change, type Receipt } from "../store.ts";
@@ -14,14 +14,13 @@ export class Recent {
   readonly tombstones = new Map<string, Verdict | null>();
   readonly receipts = new Map<string, Receipt>();
   readonly echoes: EchoWindow;
-  /** The log's keys. */
-  readonly commitKeys: string[] = [];
+  commitCount = 0;
   lastCommit: number;
   bytes = 0;
   /** How much of `bytes` came as blocks. */
   sealedBytes = 0;
-  /** How many records are held as their text alone. */
-  chunkCount = 0;
+  /** The text of the small appends. A chunk's form is shared, and does not count. */
+  heldChars = 0;
   readonly #ripe = new Set<Tail>();
 
   constructor(lastCommit: number, echoes = new EchoWindow()) {
@@ -30,15 +29,15 @@ export class Recent {
   }
 
   get isEmpty(): boolean {
-    return this.rows.size === 0 && this.commitKeys.length === 0;
+    return this.rows.size === 0 && this.commitCount === 0;
   }
 
   get hasRipe(): boolean {
     return this.#ripe.size > 0;
   }
 
-  logged(key: string, number: number, bytes: number, ids: ReadonlySet<string>): void {
-    this.commitKeys.push(key);
+  logged(number: number, bytes: number, ids: ReadonlySet<string>): void {
+    this.commitCount += 1;
     this.lastCommit = number;
     this.bytes += bytes;
     this.echoes.add(number, bytes, ids);
@@ -63,8 +62,9 @@ export class Recent {
       this.tails.set(generation, tail);
     }
     for (const piece of change.pieces) {
-      this.chunkCount += tail.add(piece);
-      if (!isRun(piece)) this.sealedBytes += piece.bytes.length;
+      tail.add(piece);
+      if (isRun(piece)) this.heldChars += unformed(piece.json).length;
+      else this.sealedBytes += piece.bytes.length;
     }
     if (tail.ripe) this.#ripe.add(tail);
   }

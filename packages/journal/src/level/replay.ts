@@ -9,11 +9,10 @@ import {
   sliceBlock,
   truncate,
 } from "#core";
-import { type KeyValue, under } from "#store";
+import type { CommitLog, KeyValue } from "#store";
 import { eventsOf, isRun } from "../pieces.ts";
 import type { Piece } from "../store.ts";
 import { type LoggedChange, unpackEntry } from "./commit-entry.ts";
-import { keys } from "./keys.ts";
 import { Recent } from "./recent.ts";
 import type { Settled } from "./settled.ts";
 
@@ -25,7 +24,7 @@ const copiesAdvice = "Machines that kept more of a session have it under `afters
  * Rebuilds what is recent from the commit log. Commits are numbered, so one that was dropped leaves a gap; the
  * sessions that it touched are marked damaged, and no others.
  */
-export async function replay(kv: KeyValue, settled: Settled): Promise<Recent> {
+export async function replay(kv: KeyValue, log: CommitLog, settled: Settled): Promise<Recent> {
   const recent = new Recent(settled.lastCommit ?? 0);
   const rowOf = (id: string): StoredRow | undefined =>
     recent.rows.has(id) ? (recent.rows.get(id) ?? undefined) : settled.row(id);
@@ -35,16 +34,9 @@ export async function replay(kv: KeyValue, settled: Settled): Promise<Recent> {
     );
 
   for (const id of settled.doubted ?? []) await confirmRow(recent, settled, id);
-  let unreadable = false;
-  for await (const [key, value] of kv.scan(under(keys.commits))) {
-    const number = Number.parseInt(key.slice(keys.commits.length), 16);
+  const { commits, lastNumber } = await log.read(recent.lastCommit);
+  for (const [number, value] of commits) {
     const firstLost = recent.lastCommit + 1;
-    // One from before the checkpoint is back only because its deletion was damaged.
-    if (value === "damaged" || number < firstLost) {
-      recent.commitKeys.push(key);
-      unreadable ||= !(number < firstLost);
-      continue;
-    }
     const { changes, echo } = unpackEntry(value);
     if (number > firstLost) {
       if (echo.since > firstLost) await noteLoss(firstLost, echo.since - 1);
@@ -52,11 +44,12 @@ export async function replay(kv: KeyValue, settled: Settled): Promise<Recent> {
         if (commit >= firstLost) recent.apply({ kind: "put", row: shortened(id, rowOf(id)) });
       }
     }
-    unreadable = false;
     for (const change of changes) await replayChange(recent, settled, change, rowOf(idOf(change)));
-    recent.logged(key, number, value.length, new Set(changes.map(idOf)));
+    recent.logged(number, value.length, new Set(changes.map(idOf)));
   }
-  if (unreadable) await noteLoss(recent.lastCommit + 1, recent.lastCommit + 1);
+  if (lastNumber > recent.lastCommit) await noteLoss(recent.lastCommit + 1, lastNumber);
+  // A crash may have come between a checkpoint and taking a removed session's text out of the log.
+  if (commits.size === 0) await log.erase();
 
   if (settled.doubted) {
     const rows = [...new Set([...settled.ids(), ...recent.rows.keys()])].map(rowOf);

@@ -1,10 +1,12 @@
 // A seal between two reads can merge blocks, so each read goes by seq and takes whichever block holds it now.
 
-import { type Block, limits, sliceBlock } from "#core";
+import { type Block, headOf, limits, type StoredRow, sliceBlock } from "#core";
 import { blocksOf, looseRecords } from "../pieces.ts";
+import type { Piece } from "../store.ts";
 import type { Query } from "./database.ts";
 import { shelfOf } from "./schema.ts";
 import { piecesOf, StoredPiece } from "./stored-pieces.ts";
+import { runsIn } from "./tail-text.ts";
 
 /** Most reads want a block or two. */
 const firstReadBytes = 16 * 1024;
@@ -22,7 +24,7 @@ function nearest(relation: ">" | ">=" | "<=", seq: string, count: number): strin
 
 /** The pieces that start within the first `$3` bytes. The size of one is known without fetching it. */
 const within = (pieces: string, order: string): string => `
-  select loose, bytes from (
+  select last_seq, loose, bytes from (
     select last_seq, loose, bytes, sum(length(bytes)) over (order by last_seq ${order}) - length(bytes) as before
     from (${pieces}) nearest
   ) counted where before < $3 order by last_seq ${order}`;
@@ -31,31 +33,41 @@ const forward = within(nearest(">", "$2", looseRecords), "asc");
 const backward = `with holder as (${nearest(">=", "$2", 1)})
   ${within(nearest("<=", "(select last_seq from holder)", looseRecords), "desc")}`;
 
-export async function* blocksAfter(query: Query, generation: string, seq: number): AsyncGenerator<Block> {
-  for (let reached = seq, bytes = firstReadBytes; ; bytes = limits.pageBytes) {
-    const found = await query(StoredPiece, forward, [generation, reached, bytes]);
-    const from = reached;
-    for (const block of blocksIn(generation, found)) {
+/** `tail` came with the row. What lies before it was in the tables by then. */
+export async function* blocksAfter(query: Query, row: StoredRow, tail: string, seq: number): AsyncGenerator<Block> {
+  const { generation } = row;
+  const kept = runsIn(tail, headOf(row));
+  let reached = seq;
+  const following = function* (pieces: Piece[]): Generator<Block> {
+    for (const block of blocksOf(pieces.filter(({ end }) => end.seq > reached))) {
       yield* reached === seq ? [block] : sliceBlock(block, reached, block.end.seq);
       reached = block.end.seq;
     }
-    if (reached <= from) return;
+  };
+  for (let bytes = firstReadBytes; reached < (kept[0]?.start.seq ?? row.lastSeq); bytes = limits.pageBytes) {
+    const from = reached;
+    yield* following(piecesIn(generation, await query(StoredPiece, forward, [generation, reached, bytes])));
+    if (reached === from) break;
   }
+  yield* following(kept);
 }
 
-export async function* blocksThrough(query: Query, generation: string, seq: number): AsyncGenerator<Block> {
-  for (let wanted = seq, bytes = firstReadBytes; wanted > 0; bytes = limits.pageBytes) {
-    const found = await query(StoredPiece, backward, [generation, wanted, bytes]);
-    const from = wanted;
-    for (const block of blocksIn(generation, found.reverse()).reverse()) {
-      if (block.start.seq >= wanted) continue;
+export async function* blocksThrough(query: Query, row: StoredRow, tail: string, seq: number): AsyncGenerator<Block> {
+  const { generation } = row;
+  let wanted = seq;
+  const preceding = function* (pieces: Piece[]): Generator<Block> {
+    for (const block of blocksOf(pieces.filter(({ start }) => start.seq < wanted)).reverse()) {
       yield block;
       wanted = block.start.seq;
     }
+  };
+  yield* preceding(runsIn(tail, headOf(row)));
+  for (let bytes = firstReadBytes; wanted > 0; bytes = limits.pageBytes) {
+    const from = wanted;
+    yield* preceding(piecesIn(generation, (await query(StoredPiece, backward, [generation, wanted, bytes])).reverse()));
     if (wanted === from) return;
   }
 }
 
-function blocksIn(generation: string, found: StoredPiece[]): Block[] {
-  return blocksOf(found.flatMap((stored) => piecesOf(generation, stored)));
-}
+const piecesIn = (generation: string, found: StoredPiece[]): Piece[] =>
+  found.flatMap((stored) => piecesOf(generation, stored));

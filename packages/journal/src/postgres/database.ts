@@ -184,16 +184,3 @@ function nameOf(url: string): string {
     "Give the database as postgres://USER:PASSWORD@HOST:PORT/NAME, with any of @ / ? # % in a part percent-encoded.",
   );
 }
-
-/** A bytea[] in the server's binary form, which spares writing every byte as hex. */
-export function byteArrays(items: readonly (Uint8Array | null)[]): Buffer {
-  const buffer = Buffer.allocUnsafe(items.reduce((sum, item) => sum + 4 + (item?.length ?? 0), 20));
-  const header = [1, 0, pg.types.builtins.BYTEA, items.length, 1];
-  let offset = header.reduce((at, word) => buffer.writeInt32BE(word, at), 0);
-  for (const item of items) {
-    offset = buffer.writeInt32BE(item?.length ?? -1, offset);
-    if (item) buffer.set(item, offset);
-    offset += item?.length ?? 0;
-  }
-  return buffer;
-}

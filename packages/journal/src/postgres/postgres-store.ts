@@ -13,10 +13,10 @@ import {
   Verdict,
   within,
 } from "#core";
-import { type Basis, type Change, type ReceiptKey, type SharedStore, sessionOf } from "../store.ts";
+import type { Basis, Change, ReceiptKey, SharedStore } from "../store.ts";
 import { blocksAfter, blocksThrough } from "./blocks.ts";
 import { CommitFeed, commitsKeptMs } from "./commit-feed.ts";
-import { commitStatement, type Expected } from "./commit-statement.ts";
+import { CommitStatement } from "./commit-statement.ts";
 import { Database, type Query } from "./database.ts";
 import { type Head, readHeads } from "./heads.ts";
 import { readReceipts, receiptsAfter } from "./receipts.ts";
@@ -52,8 +52,9 @@ export class PostgresStore implements SharedStore {
   /** New at each reconnect, so that a commit from before, which may yet land, is heard of like another daemon's. */
   #writer = "";
   #commitCount = 0;
-  #basis: { expected: Expected; locked: boolean } = { expected: new Map(), locked: false };
   #pollWaits = false;
+  /** The tail that came with each row that `rows` gave. */
+  readonly #tails = new WeakMap<StoredRow, string>();
   #wantedRows: { ids: Set<string>; heads: Promise<Map<string, Head>> } | undefined;
 
   private constructor(database: Database, runtime: Runtime) {
@@ -131,52 +132,56 @@ export class PostgresStore implements SharedStore {
     return receiptsAfter(this.#read, generation, key, count);
   }
 
-  blocksAfter(generation: string, seq: number): AsyncIterable<Block> {
-    return blocksAfter(this.#read, generation, seq);
+  blocksAfter(row: StoredRow, seq: number): AsyncIterable<Block> {
+    return blocksAfter(this.#read, row, this.#tails.get(row) ?? "", seq);
   }
 
-  blocksThrough(generation: string, seq: number): AsyncIterable<Block> {
-    return blocksThrough(this.#read, generation, seq);
+  blocksThrough(row: StoredRow, seq: number): AsyncIterable<Block> {
+    return blocksThrough(this.#read, row, this.#tails.get(row) ?? "", seq);
   }
 
   ready(): Promise<void> {
     return this.#recovery.ready();
   }
 
-  /** First what it remembers, then what is there, then that under a lock, so that a busier daemon cannot starve it. */
-  basis(ids: readonly string[], keys: readonly ReceiptKey[], losses: number): Promise<Basis> {
+  /** First on what it remembers, then on what is there, then under a lock, so that a busier daemon cannot starve it. */
+  commit(
+    ids: readonly string[],
+    keys: readonly ReceiptKey[],
+    losses: number,
+    decide: (basis: Basis) => readonly Change[],
+  ): Promise<ReadonlySet<string>> {
+    const known = ids.map((id) => (losses > 0 ? undefined : this.#feed.heads.get(id)));
+    const unknown = ids.filter((_, i) => !known[i]);
+    const prepare = (heads: (Head | undefined)[], receipts: Basis[1]): CommitStatement => {
+      const stamp = `${this.#writer}.${(++this.#commitCount).toString(36)}`;
+      return new CommitStatement(stamp, this.#writer, ids, heads, decide([heads.map((head) => head?.row), receipts]));
+    };
+    // With nothing to read, it is prepared while the database works on the commit before it.
+    let statement = unknown.length + keys.length === 0 ? prepare(known, []) : undefined;
     return this.#recovery.persistently(async (query) => {
-      const locked = losses > 1;
-      const known = ids.map((id) => (losses > 0 ? undefined : this.#feed.heads.get(id)));
-      const unknown = ids.filter((_, i) => !known[i]);
+      const locked = losses > 1 && !statement;
       if (locked) await query(v.unknown(), "begin");
-      const read = await this.#feed.refresh(query, unknown, locked);
-      const heads = ids.map((id, i) => known[i] ?? read.get(id));
-      this.#basis = { expected: new Map(ids.map((id, i) => [id, heads[i]])), locked };
-      // After the heads: a receipt that is missed here came with a newer head, which the commit then finds.
-      return [heads.map((head) => head?.row), await readReceipts(query, keys)];
+      if (!statement) {
+        const read = await this.#feed.refresh(query, unknown, locked);
+        const heads = ids.map((id, i) => known[i] ?? read.get(id));
+        // After the heads: a receipt that is missed here came with a newer head, which the commit then finds.
+        statement = prepare(heads, await readReceipts(query, keys));
+      }
+      const lost = await statement.send(query);
+      if (locked) await query(v.unknown(), "commit");
+      this.#landed(statement, lost);
+      return lost;
     });
   }
 
-  commit(changes: readonly Change[]): Promise<ReadonlySet<string>> {
-    const { expected, locked } = this.#basis;
-    const writer = this.#writer;
-    const stamp = `${writer}.${(++this.#commitCount).toString(36)}`;
-    const send = commitStatement(stamp, writer, expected, changes);
-    return this.#recovery.persistently(async (query) => {
-      const lost = await send(query);
-      if (locked) await query(v.unknown(), "commit");
-      for (const change of changes) {
-        const id = sessionOf(change);
-        if (lost.has(id)) continue;
-        this.#feed.set(id, change.kind === "remove" ? undefined : { stamp, row: change.row });
-        this.#sealer.committed(change);
-      }
-      // It may have landed before a reconnect, and others' commits after it.
-      if (writer !== this.#writer) this.#feed.doubt(expected.keys());
-      if (changes.length > 0 && !this.#rollCall.alone) this.#database.notify();
-      return lost;
-    });
+  #landed({ parts, tails, writer }: CommitStatement, lost: ReadonlySet<string>): void {
+    const changed = parts.filter(({ id, before, after }) => after !== before && !lost.has(id));
+    for (const { id, after } of changed) this.#feed.set(id, after);
+    for (const { content, end } of tails) this.#sealer.added(content, end);
+    // It may have landed before a reconnect, and others' commits after it.
+    if (writer !== this.#writer) this.#feed.doubt(parts.map(({ id }) => id));
+    if (changed.length > 0 && !this.#rollCall.alone) this.#database.notify();
   }
 
   async audit(): Promise<Damage[]> {
@@ -198,6 +203,7 @@ export class PostgresStore implements SharedStore {
   async #currentHeads(ids: string[]): Promise<Map<string, Head>> {
     const before = ids.map((id) => this.#feed.heads.get(id)?.row);
     const heads = await readHeads(this.#read, ids);
+    for (const { row, tail } of heads.values()) this.#tails.set(row, tail.text);
     const wentBack = before.some((old) => {
       const row = old && heads.get(old.id)?.row;
       return row && row.generation === old.generation && row.moves === old.moves && row.lastSeq < old.lastSeq;

@@ -3,7 +3,7 @@ import { AfterseqError, type Runtime } from "#core";
 import type { Query } from "./database.ts";
 
 const formatVersion = 1;
-/** The start of a stored piece has its checksum and a digest, which tell it from any other. */
+/** The start of a stored piece has a checksum or a digest, which tells it from any other. */
 export const knownByBytes = 32;
 /**
  * Tails are indexed by this in place of their seq. Equal keys are stored once, so the index is a sixth of the size,
@@ -16,9 +16,10 @@ const tables = `
 create table afterseq.meta (format integer not null, host_id text not null);
 
 -- A stamp names the commit that last wrote the row. The head is what every append changes, and the body is the rest.
--- Half of each page is left for the next versions of its rows.
-create table afterseq.sessions (id text collate "C" primary key, stamp text not null, head bytea not null, body bytea)
-  with (fillfactor = 45);
+-- The tail is the last few small appends. Most of each page is left for it to grow, and for the rows' next versions.
+create table afterseq.sessions (
+  id text collate "C" primary key, stamp text not null, head bytea not null, tail bytea, body bytea)
+  with (fillfactor = 25);
 
 -- Sealed blocks, and the small appends that wait to be sealed. They are apart so that vacuum's work follows the tails.
 create table afterseq.blocks (
@@ -49,9 +50,10 @@ create table afterseq.settings (name text primary key, version bigint not null, 
 // Each write is one statement, so that a daemon that freezes holds no lock.
 const functions = `
 -- An expected stamp is null for a session that must not exist. A head is null to change nothing, and empty to remove.
--- A body is null to keep it. An owner is a session's place in ids.
+-- A body or a kept tail is null to leave it as it is. A kept tail that ends in NUL goes in front of what is there.
+-- An owner is a session's place in ids.
 create function afterseq.commit(
-  this text, writer text, ids text[], expected text[], heads bytea[], bodies bytea[],
+  this text, writer text, ids text[], expected text[], heads bytea[], bodies bytea[], kept_tails bytea[],
   tail_owners integer[], tail_generations text[], tail_seqs bigint[], tails bytea[],
   block_owners integer[], block_generations text[], block_seqs bigint[], blocks bytea[], receipts json, ends json
 ) returns text[] language plpgsql as $$
@@ -71,9 +73,14 @@ begin
   -- would leave that to the planner. A session that has been removed comes back here with its old stamp, and goes again.
   with taken as (
     insert into afterseq.sessions as old
-    select id, coalesce(stamp, this), head, body from unnest(ids, expected, heads, bodies) u(id, stamp, head, body)
+    select id, coalesce(stamp, this), head, tail, body
+    from unnest(ids, expected, heads, bodies, kept_tails) u(id, stamp, head, body, tail)
     where head is not null order by id collate "C"
-    on conflict (id) do update set stamp = this, head = excluded.head, body = coalesce(excluded.body, old.body)
+    on conflict (id) do update
+    set stamp = this, head = excluded.head, body = coalesce(excluded.body, old.body), tail = case
+      when excluded.tail is null then old.tail
+      when substring(excluded.tail from length(excluded.tail)) = decode('00', 'hex') then excluded.tail || old.tail
+      else excluded.tail end
     where old.stamp = excluded.stamp
     returning id, stamp = this as won, head = '' as removed
   )

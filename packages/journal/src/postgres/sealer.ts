@@ -2,10 +2,12 @@ import PQueue from "p-queue";
 import * as v from "valibot";
 import { type Block, type Cursor, limits, pageOf, reseal, sameCursor } from "#core";
 import { blocksOf, isRun, looseRecords, passesSeal } from "../pieces.ts";
-import type { Change, Piece } from "../store.ts";
-import { byteArrays, type Query } from "./database.ts";
+import type { Piece } from "../store.ts";
+import type { Query } from "./database.ts";
 import { knownByBytes, shelfOf } from "./schema.ts";
+import { SqlArray } from "./sql-array.ts";
 import { piecesOf, StoredPiece } from "./stored-pieces.ts";
+import { startSeqOf } from "./tail-text.ts";
 
 const sweptPerRead = 10_000;
 
@@ -46,11 +48,9 @@ export class Sealer {
     this.#query = query;
   }
 
-  committed(change: Change): void {
-    if (change.kind !== "append" || !change.pieces.some(isRun)) return;
-    const { generation, lastSeq } = change.row;
-    const before = change.pieces[0]?.start;
-    if (before && passesSeal(before, lastSeq)) this.#add(generation);
+  /** Says that a row of `tails` has been added. */
+  added(tail: string, end: Cursor): void {
+    if (passesSeal({ ...end, seq: startSeqOf(tail) }, end.seq)) this.#add(end.generation);
   }
 
   /** Seals the tails that are big, or have had no append for `quietMs`. */
@@ -102,9 +102,9 @@ export class Sealer {
         ends[0]?.seq,
         end.seq,
         stored.length,
-        byteArrays(ends.map(({ bytes }) => bytes.subarray(0, knownByBytes))),
+        SqlArray.of(ends.map(({ bytes }) => bytes.subarray(0, knownByBytes))),
         blocks.map(({ end }) => end.seq),
-        byteArrays(blocks.map(({ bytes }) => bytes)),
+        SqlArray.of(blocks.map(({ bytes }) => bytes)),
       ]);
     }
   }

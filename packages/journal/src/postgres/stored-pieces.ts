@@ -1,38 +1,27 @@
-// A row of `blocks` is a block. A row of `tails` is one commit's small appends to one session, as the text that they came
-// in, since making a block of each would cost more than the rest of the append. JSON never holds a bare NUL, so that
-// parts the fields: the seq and digest before, then for each append the seq and digest after, its time and its events.
+// A row of `blocks` is a block. A row of `tails` is the digest at the end of a tail, a NUL, and the tail.
 
 import * as v from "valibot";
 import { type Cursor, hasCode, parseBlock } from "#core";
-import type { Piece, Run } from "../store.ts";
-import { packText, unpackText } from "./checked-text.ts";
-import { Bytes } from "./database.ts";
+import type { Piece } from "../store.ts";
+import { Bytes, Whole } from "./database.ts";
+import { runsIn } from "./tail-text.ts";
 
-export const StoredPiece = v.object({ loose: v.boolean(), bytes: Bytes });
+export const StoredPiece = v.object({ last_seq: Whole, loose: v.boolean(), bytes: Bytes });
 export type StoredPiece = v.InferOutput<typeof StoredPiece>;
 
-export function packRuns(runs: readonly [Run, ...Run[]]): Uint8Array {
-  let text = `${runs[0].start.seq}\0${runs[0].start.digest}`;
-  for (const { end, at, json } of runs) text += `\0${end.seq}\0${end.digest}\0${at}\0${json}`;
-  return packText(text);
-}
+export const tailRow = (text: string, end: Cursor): string => `${end.digest}\0${text}`;
 
 /** None if it is damaged, which leaves a gap for the journal to find. */
-export function piecesOf(generation: string, { loose, bytes }: StoredPiece): Piece[] {
+export function piecesOf(generation: string, { last_seq, loose, bytes }: StoredPiece): Piece[] {
+  if (loose) {
+    const split = bytes.indexOf(0);
+    const digest = Number(bytes.toString("utf8", 0, split));
+    return runsIn(bytes.toString("utf8", split + 1), { generation, seq: last_seq, digest });
+  }
   try {
-    return loose ? unpackRuns(generation, unpackText(bytes)?.split("\0") ?? []) : [parseBlock(generation, bytes)];
+    return [parseBlock(generation, bytes)];
   } catch (error) {
     if (hasCode(error, "damaged")) return [];
     throw error;
   }
-}
-
-function unpackRuns(generation: string, fields: string[]): Run[] {
-  const cursorAt = (i: number): Cursor => ({ generation, seq: Number(fields[i]), digest: Number(fields[i + 1]) });
-  const runs: Run[] = [];
-  for (let i = 2; i < fields.length; i += 4) {
-    const start = runs.at(-1)?.end ?? cursorAt(0);
-    runs.push({ start, end: cursorAt(i), at: Number(fields[i + 2]), json: fields[i + 3] ?? "" });
-  }
-  return runs;
 }

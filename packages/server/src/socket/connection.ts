@@ -128,7 +128,7 @@ export class Connection {
         case "append": {
           const requests = this.#unframer.requests(frame);
           const append = (): Promise<void> => answerAppends(id, requests, source, channel, this.#runtime);
-          this.#answer(id, frame.json.length, append, requests.length);
+          this.#answer(id, frame.text.length, append, requests.length);
           return;
         }
         case "page": {

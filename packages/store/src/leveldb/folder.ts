@@ -3,6 +3,7 @@ import { appendFile, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Level } from "level";
 import { failureCode, type LevelStore, type Location } from "../level-store.ts";
+import { CommitFile } from "./commit-file.ts";
 import { Repair, repairMarker, sizeOf } from "./repair.ts";
 
 export interface FolderTuning {
@@ -31,6 +32,7 @@ export class Folder implements Location {
   readonly name: string;
   readonly dependable = true;
   readonly damageFile: string;
+  readonly log: CommitFile;
   readonly db: LevelStore = {
     open: () => this.#open(),
     close: async () => this.#level?.close(),
@@ -49,6 +51,7 @@ export class Folder implements Location {
   constructor(folder: string, tuning: FolderTuning, released: () => void) {
     this.name = folder;
     this.damageFile = join(folder, "damage.txt");
+    this.log = new CommitFile(join(folder, "commits.log"));
     this.#repair = new Repair(folder, (loss) => this.noteDamage(loss));
     this.#tuning = tuning;
     this.#released = released;
@@ -91,6 +94,7 @@ export class Folder implements Location {
 
   async release(): Promise<void> {
     try {
+      await this.log.close();
       if (this.#lock) await rm(this.#path("runs"), { force: true });
       await this.#lock?.close();
     } finally {

@@ -132,11 +132,15 @@ export class Repair {
     } finally {
       await rm(draft, { force: true });
     }
-    // Windows cannot sync a folder.
-    if (process.platform === "win32") return;
-    const folder = await open(this.#folder);
-    await folder.sync().finally(() => folder.close());
+    await syncFolder(this.#folder);
   }
+}
+
+export async function syncFolder(path: string): Promise<void> {
+  // Windows cannot.
+  if (process.platform === "win32") return;
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
 }
 
 function summarize(number: number, table: Buffer): TableSummary | undefined {

@@ -23,8 +23,8 @@ interface Feed {
  * After waking followers, the next round waits this long for each. A few are never held back. Thousands get their
  * records in fewer, fuller pages, and leave the writers time to write.
  */
-const pausePerWakeMs = 0.02;
-const maxPauseMs = 250;
+const pausePerWakeMs = 0.04;
+const maxPauseMs = 400;
 
 /** The attaches of a journal. Nothing is pushed or queued for them: a commit wakes them, and each pulls at its own pace. */
 export class Followers {

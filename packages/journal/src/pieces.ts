@@ -38,6 +38,9 @@ export function runOf(start: Cursor, at: number, json: EventsJson, events: reado
  */
 export const looseRecords = limits.blockRecords / 2;
 
+/** Whatever their number, records that come to this much are worth compressing. */
+export const looseBytes = 16 * 1024;
+
 /** Each generation counts from a place of its own, or sessions that grow alike would all be sealed at one moment. */
 export function passesSeal({ generation, seq }: Cursor, toSeq: number): boolean {
   const offset = checksum(generation) % looseRecords;
@@ -56,6 +59,11 @@ export class Stretch {
   constructor(first: Run) {
     this.start = this.end = first.start;
     this.add(first);
+  }
+
+  /** About how long its events are as JSON. */
+  get chars(): number {
+    return this.#chars;
   }
 
   /** After a lost commit, neighbours are not consecutive. */

@@ -123,7 +123,9 @@ export class CopyStore {
   get backlog(): Promise<void> | undefined {
     if (this.#unsavedBytes < backlogBytes || !this.durable || this.error) return undefined;
     this.#clearing ??= this.save()
-      .catch(() => {})
+      .catch(() => {
+        this.#unsavedBytes = 0;
+      })
       .finally(() => {
         this.#clearing = undefined;
       });
@@ -212,7 +214,8 @@ export class CopyStore {
 
   get #saveDue(): boolean {
     if (!this.#disk || this.#readOnly) return false;
-    return this.#dirty.size + this.#released.length + this.#waste.unscrubbed.size > 0 || this.#disk.ledger.needsWrite;
+    const changes = this.#dirty.size + this.#released.length + this.#waste.unscrubbed.size;
+    return changes > 0 || this.#disk.ledger.needsWrite || this.#disk.kv.failure !== undefined;
   }
 
   async #patiently<T>(work: Promise<T>): Promise<T> {

@@ -17,7 +17,7 @@ interface Waiting {
 }
 
 /** A frame takes a third of what is in flight, so that caller, host and disk each have some to work on. */
-const minFrameAppends = 64;
+const minFrameAppends = 32;
 const maxFrameAppends = 256;
 const frameChars = 30 * 1024;
 

@@ -28,8 +28,9 @@ const half = 36 ** 5;
 
 export function formatCursor({ generation, seq, digest }: Cursor): string {
   // In two parts, because small integers print several times as fast.
-  const low = (digest % half).toString(36).padStart(5, "0");
-  return `${generation}.${seq}.${Math.floor(digest / half).toString(36)}${low}`;
+  const low = (digest % half) | 0;
+  const high = ((digest - low) / half) | 0;
+  return `${generation}.${seq}.${high.toString(36)}${low.toString(36).padStart(5, "0")}`;
 }
 
 export function parseCursor(text: string): Cursor {

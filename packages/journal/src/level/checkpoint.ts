@@ -1,11 +1,10 @@
 import { type Block, hasCode, isLoose, reseal, sameCursor } from "#core";
 import { putJson, twinWrites, type Write } from "#store";
-import { passesSeal } from "../pieces.ts";
+import { looseBytes, passesSeal } from "../pieces.ts";
 import { keys } from "./keys.ts";
 import type { Recent } from "./recent.ts";
 import type { Settled } from "./settled.ts";
 
-const looseBytes = 16 * 1024;
 /** Each may read its earlier blocks back, and holds them until it is sealed. */
 const tailsAtOnce = 32;
 

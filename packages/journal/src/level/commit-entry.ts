@@ -39,33 +39,45 @@ const blockPick = -1;
 const Bytes = v.custom<Uint8Array>((value) => value instanceof Uint8Array);
 const Packed = v.tuple([Bytes, v.string(), v.array(v.string()), v.array(Bytes)]);
 
-/** All of an entry's numbers go in one list, and its strings in one text. Packing each alone takes five times as long. */
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** All of an entry's numbers go in one list, and its strings in one text. Packing each alone is much slower. */
 class Writer {
   readonly forms = new FormList();
   readonly blocks: Uint8Array[] = [];
-  readonly #numbers: number[] = [];
+  #numbers: DataView;
+  #numberBytes = 0;
   /** Not empty, since msgpackr can drop a byte order mark at the start. */
   #text = " ";
 
+  constructor(expectedNumbers: number) {
+    this.#numbers = viewOf(Buffer.allocUnsafe(8 * expectedNumbers));
+  }
+
   number(value: number): void {
-    this.#numbers.push(value);
+    if (this.#numberBytes === this.#numbers.byteLength) {
+      this.#numbers = viewOf(Buffer.concat([this.#written()], 2 * this.#numberBytes));
+    }
+    this.#numbers.setFloat64(this.#numberBytes, value);
+    this.#numberBytes += 8;
   }
 
   string(value: string): void {
-    this.#numbers.push(value.length);
+    this.number(value.length);
     this.#text += value;
   }
 
   place(cursor: Cursor | undefined): void {
-    this.#numbers.push(cursor?.seq ?? 0, cursor?.digest ?? 0);
+    this.number(cursor?.seq ?? 0);
+    this.number(cursor?.digest ?? 0);
   }
 
   packed(): Uint8Array {
-    const bytes = Buffer.allocUnsafe(8 * this.#numbers.length);
-    const view = new DataView(bytes.buffer, bytes.byteOffset);
-    let offset = 0;
-    for (const value of this.#numbers) view.setFloat64(8 * offset++, value);
-    return pack([bytes, this.#text, this.forms.list, this.blocks]);
+    return pack([this.#written(), this.#text, this.forms.list, this.blocks]);
+  }
+
+  #written(): Uint8Array {
+    return new Uint8Array(this.#numbers.buffer, this.#numbers.byteOffset, this.#numberBytes);
   }
 }
 
@@ -79,7 +91,7 @@ class Reader {
 
   constructor(bytes: Uint8Array) {
     const [numbers, text, forms, blocks] = parse(Packed, unpack(bytes), "commit");
-    this.#numbers = new DataView(numbers.buffer, numbers.byteOffset, numbers.length);
+    this.#numbers = viewOf(numbers);
     this.#text = text;
     this.forms = forms;
     this.blocks = blocks.reverse();
@@ -160,7 +172,7 @@ function readPiece(from: Reader, start: Cursor): Piece {
 }
 
 export function packEntry(changes: readonly Change[], { since, touched }: Echo): Uint8Array {
-  const to = new Writer();
+  const to = new Writer(128 + 12 * changes.length + 2 * touched.length);
   to.number(changes.length);
   for (const change of changes) writeChange(to, change);
   to.number(since);

@@ -214,11 +214,11 @@ export class LevelJournalStore implements Store {
   }
 
   get #checkpointDue(): boolean {
-    const { bytes, heldChars, sealedBytes, commitCount } = this.#recent;
+    const { bytes, heldChars, sealedBytes, commitCount, replayed } = this.#recent;
     const { checkpointBytes } = this.#tuning;
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
     const full = heldChars >= checkpointBytes || sealedBytes >= checkpointBytes / 2;
-    return full || bytes >= 4 * checkpointBytes || commitCount >= checkpointCommits;
+    return replayed || full || bytes >= 8 * checkpointBytes || commitCount >= checkpointCommits;
   }
 
   #exclusively(work: () => Promise<void>): Promise<void> {
@@ -239,8 +239,6 @@ export class LevelJournalStore implements Store {
       await this.#kv.reopen();
       // The write that failed may have landed.
       await this.#reload(false);
-      // If so it is written again, since after a failed sync the system may show bytes that it will never store.
-      if (this.#recent.commitCount > 0) await this.#writeCheckpoint();
       this.#setFailure(undefined);
     }
     if (this.#checkpointDue) await this.#checkpoint();
@@ -248,22 +246,25 @@ export class LevelJournalStore implements Store {
 
   async #reload(thorough: boolean): Promise<void> {
     const settled = await Settled.load(this.#kv, () => this.hostId, thorough);
-    this.#recent = await replay(this.#kv, this.#log, settled);
+    const recent = await replay(this.#kv, this.#log, settled);
+    this.#recent = recent.replayed ? await this.#settle(recent, settled) : recent;
     this.#settled = settled;
+    this.#tidy();
   }
 
   async #checkpoint(): Promise<void> {
-    if (!this.failure && (!this.#recent.isEmpty || this.#settled.needsWrite)) await this.#writeCheckpoint();
+    if (this.failure || (this.#recent.isEmpty && !this.#settled.needsWrite)) return;
+    this.#recent = await this.#settle(this.#recent, this.#settled);
+    this.#tidy();
   }
 
-  async #writeCheckpoint(): Promise<void> {
-    const [old, settled] = [this.#recent, this.#settled];
-    old.seal();
-    await settled.write(old.lastCommit, old.rows, await checkpointWrites(old, settled));
-    this.#recent = new Recent(old.lastCommit, old.echoes);
-    if (old.tombstones.size > 0) await this.#log.erase();
+  /** Gives what is recent afterwards. */
+  async #settle(recent: Recent, settled: Settled): Promise<Recent> {
+    recent.seal();
+    await settled.write(recent.lastCommit, recent.rows, await checkpointWrites(recent, settled));
+    if (recent.tombstones.size > 0) await this.#log.erase();
     else this.#log.rewind();
-    this.#tidy();
+    return new Recent(recent.lastCommit, recent.echoes);
   }
 
   async #shrink(): Promise<void> {
@@ -280,7 +281,10 @@ export class LevelJournalStore implements Store {
       await this.#kv.flush();
       await purge(this.#kv, this.#settled);
     };
-    this.#background.add(work).catch(() => {});
+    const check = (): void => {
+      if (this.#kv.failure) this.#scheduleUpkeep();
+    };
+    this.#background.add(work).then(check, check);
   }
 
   /** After the acknowledgements have gone, so that the writers work while the host compresses. */

@@ -1,4 +1,4 @@
-import { type StoredRow, unformed, type Verdict } from "#core";
+import type { StoredRow, Verdict } from "#core";
 import { receiptId } from "../draft.ts";
 import { isRun } from "../pieces.ts";
 import { beginsArrival, type Change, type Receipt } from "../store.ts";
@@ -15,11 +15,13 @@ export class Recent {
   readonly receipts = new Map<string, Receipt>();
   readonly echoes: EchoWindow;
   commitCount = 0;
+  /** Whether it was read back from the log. After a failed sync, the system can show bytes that it will never store. */
+  replayed = false;
   lastCommit: number;
   bytes = 0;
   /** How much of `bytes` came as blocks. */
   sealedBytes = 0;
-  /** The text of the small appends. A chunk's form is shared, and does not count. */
+  /** What its small appends take in memory, as JSON that is held parsed. A chunk's text alone takes far less than that. */
   heldChars = 0;
   readonly #ripe = new Set<Tail>();
 
@@ -63,7 +65,8 @@ export class Recent {
     }
     for (const piece of change.pieces) {
       tail.add(piece);
-      if (isRun(piece)) this.heldChars += unformed(piece.json).length;
+      if (isRun(piece))
+        this.heldChars += typeof piece.json === "string" ? piece.json.length : piece.json.text.length / 4;
       else this.sealedBytes += piece.bytes.length;
     }
     if (tail.ripe) this.#ripe.add(tail);

@@ -35,6 +35,7 @@ export async function replay(kv: KeyValue, log: CommitLog, settled: Settled): Pr
 
   for (const id of settled.doubted ?? []) await confirmRow(recent, settled, id);
   const { commits, lastNumber } = await log.read(recent.lastCommit);
+  recent.replayed = commits.size > 0;
   for (const [number, value] of commits) {
     const firstLost = recent.lastCommit + 1;
     const { changes, echo } = unpackEntry(value);

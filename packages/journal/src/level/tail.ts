@@ -1,5 +1,5 @@
 import type { Block } from "#core";
-import { countOf, gather, looseRecords, Stretch } from "../pieces.ts";
+import { gather, looseBytes, Stretch } from "../pieces.ts";
 import type { Piece } from "../store.ts";
 
 /** One generation's records since the last checkpoint. What it gives can go past the row that a reader holds. */
@@ -35,7 +35,7 @@ export class Tail {
   blocks(): Block[] {
     return this.#parts.map((part) => {
       if (!(part instanceof Stretch)) return part;
-      return countOf(part) >= looseRecords / 2 ? part.sealed() : part.loose(0, part.end.seq);
+      return part.chars >= looseBytes ? part.sealed() : part.loose(0, part.end.seq);
     });
   }
 

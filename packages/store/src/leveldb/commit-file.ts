@@ -4,7 +4,7 @@
 //   record: 0 mark | 4 crc32 of the next 16 bytes | 8 number | 16 length | 20 crc32 of the data | 24 data
 //
 // Each write ends in an empty record with the next number, which the next write replaces. So a record's header also
-// shows that the record before it was once whole, and that tells damage from a write which a crash cut short.
+// shows that the record before it was once whole, and that tells damage from a write which a killed process cut short.
 
 import { constants, fdatasyncSync, writeSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
@@ -16,8 +16,9 @@ import { syncFolder } from "./repair.ts";
 /** No UTF-8 holds these bytes. */
 const mark = Buffer.from([0xff, 0xfe, 0xfd, 0xfc]);
 const headerBytes = 24;
-/** The file grows by this much more than it must, and writes up to this size may be made without a thread. */
-const stepBytes = 128 * 1024;
+/** Only a write that is this small gains from room made ahead of it, and from being made without a thread. */
+const smallBytes = 128 * 1024;
+const maxAheadBytes = 1024 * 1024;
 /** Handing a sync to a thread and back takes as long as a fast disk does. A slower one must not hold up the readers. */
 const quickSyncMs = 1;
 
@@ -60,10 +61,11 @@ export class CommitFile implements CommitLog {
     const [file, position] = [this.#opened(), this.#position];
     const length = 2 * headerBytes + data.length;
     const grows = position + length > this.bytes;
-    const bytes = grows && length < stepBytes ? Buffer.alloc(length + stepBytes) : Buffer.allocUnsafe(length);
+    const aheadBytes = Math.min(Math.max(this.bytes, smallBytes), maxAheadBytes);
+    const bytes = grows && length <= smallBytes ? Buffer.alloc(length + aheadBytes) : Buffer.allocUnsafe(length);
     writeRecord(bytes, 0, number, data);
     writeRecord(bytes, length - headerBytes, number + 1, nothing);
-    const small = !grows && length <= stepBytes;
+    const small = !grows && length <= smallBytes;
     for (let done = 0; done < bytes.length; ) {
       const part = [bytes, done, bytes.length - done, position + done] as const;
       done += small ? writeSync(file.fd, ...part) : (await file.write(...part)).bytesWritten;

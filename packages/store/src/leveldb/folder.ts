@@ -78,7 +78,7 @@ export class Folder implements Location {
     return existsSync(this.damageFile) ? (await readFile(this.damageFile, "utf8")).split("\n").filter(Boolean) : [];
   }
 
-  /** Opening turns LevelDB's log into a table, so it needs about as much room again as the log has. */
+  /** Opening puts what the logs hold into tables, so it needs about as much room again as they have. */
   async checkRoom(): Promise<void> {
     const logs = (await readdir(this.name)).filter((name) => name.endsWith(".log"));
     const sizes = await Promise.all(logs.map((name) => sizeOf(this.#path(name))));

@@ -163,7 +163,7 @@ export class LevelJournalStore implements Store {
       recent.logged(number, value.length, ids);
       for (const change of changes) recent.apply(change);
       if (recent.tombstones.size > 0 || this.#bulky) this.#scheduleUpkeep();
-      if (recent.hasRipe) this.#scheduleSeal();
+      if (recent.hasRipe || this.#checkpointDue) this.#scheduleSeal();
     });
   }
 
@@ -287,11 +287,13 @@ export class LevelJournalStore implements Store {
     this.#background.add(work).then(check, check);
   }
 
-  /** After the acknowledgements have gone, so that the writers work while the host compresses. */
+  /** After the acknowledgements have gone, so that the writers work while the host compresses and checkpoints. */
   #scheduleSeal(): void {
     this.#cancelSeal ??= this.#runtime.after(0, () => {
       this.#cancelSeal = undefined;
       this.#recent.seal();
+      // A failure is kept in `failure`.
+      if (this.#checkpointDue && !this.#closed) this.ready().catch(() => {});
     });
   }
 

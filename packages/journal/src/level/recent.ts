@@ -1,4 +1,4 @@
-import type { StoredRow, Verdict } from "#core";
+import type { ChunkForm, EventsJson, StoredRow, Verdict } from "#core";
 import { receiptId } from "../draft.ts";
 import { isRun } from "../pieces.ts";
 import { beginsArrival, type Change, type Receipt } from "../store.ts";
@@ -21,9 +21,10 @@ export class Recent {
   bytes = 0;
   /** How much of `bytes` came as blocks. */
   sealedBytes = 0;
-  /** What its small appends take in memory, as JSON that is held parsed. A chunk's text alone takes far less than that. */
+  /** What its small appends take in memory, as JSON that is held parsed. */
   heldChars = 0;
   readonly #ripe = new Set<Tail>();
+  readonly #forms = new Set<ChunkForm>();
 
   constructor(lastCommit: number, echoes = new EchoWindow()) {
     this.lastCommit = lastCommit;
@@ -65,11 +66,18 @@ export class Recent {
     }
     for (const piece of change.pieces) {
       tail.add(piece);
-      if (isRun(piece))
-        this.heldChars += typeof piece.json === "string" ? piece.json.length : piece.json.text.length / 4;
+      if (isRun(piece)) this.heldChars += this.#charsOf(piece.json);
       else this.sealedBytes += piece.bytes.length;
     }
     if (tail.ripe) this.#ripe.add(tail);
+  }
+
+  /** A chunk's text alone takes far less than parsed JSON, and a new form far more. */
+  #charsOf(json: EventsJson): number {
+    if (typeof json === "string") return json.length;
+    if (this.#forms.has(json.form)) return json.text.length / 4;
+    this.#forms.add(json.form);
+    return 4 * json.length;
   }
 
   /** Compresses the tails that have grown enough. */

@@ -63,10 +63,12 @@ test.runIf(hasPostgres)(
     const session = await host.create({ id: "a" });
     const { digest } = parseCursor((await session.append(notes(1000))).cursor);
     const records = await readAll(session);
+    const head = Buffer.alloc(16);
+    head.writeDoubleBE(digest, head.writeDoubleBE(1000));
     // The second commit of an arrival is the one with its records. Its reply never comes.
     const received = new Promise((resolve) => {
       proxy.cutWhen = (sent) => {
-        if (!sent.includes(`[1000,${digest},`)) return undefined;
+        if (!sent.includes(head)) return undefined;
         resolve(null);
         return "reply";
       };

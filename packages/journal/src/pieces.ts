@@ -17,7 +17,7 @@ import {
 import type { Piece, Run } from "./store.ts";
 
 export const isRun = (piece: Piece): piece is Run => "json" in piece;
-export const countOf = ({ start, end }: Pick<Piece, "start" | "end">): number => end.seq - start.seq;
+const countOf = ({ start, end }: Pick<Piece, "start" | "end">): number => end.seq - start.seq;
 export const eventsOf = ({ events, json }: Run): readonly SessionEvent[] =>
   events ?? (typeof json === "string" ? JSON.parse(json) : decodeEvents(json));
 

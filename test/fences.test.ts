@@ -1,12 +1,13 @@
 // Checks that stand behind other checks, so that no scenario reaches them while those hold.
 
 import { MemoryLevel } from "memory-level";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { nextDigest, pageOf, parseBlock, sameCursor, sealBlocks, startOf, systemRuntime, wrapSource } from "#core";
 import { openJournalAt } from "#journal";
 import { KeyValue } from "#store";
 import { spanOf } from "../packages/client/src/copies/copy.ts";
 import { RunReader } from "../packages/client/src/copies/run-reader.ts";
+import { Waste } from "../packages/client/src/copies/waste.ts";
 import { History } from "../packages/journal/src/history.ts";
 import { Stage, said, texts, withCopy } from "./scenarios/stage.ts";
 import { memoryLocation } from "./support/memory-location.ts";
@@ -164,4 +165,62 @@ test("scrubbing many sessions rewrites each, in slices that each need little roo
   expect(within.reduce((sum, count) => sum + count)).toBe(1000);
   expect(Math.max(...within)).toBeLessThan(100);
   expect(ranges.length).toBeLessThan(200);
+});
+
+test("what is read back from the log is stored anew before more is built on it, and after a failure before it is seen", async () => {
+  const level = new MemoryLevel();
+  const crashed = closing(await openJournalAt(memoryLocation(level), systemRuntime));
+  const { row } = await crashed.create({ events: said("x", 1) });
+  const db = new MemoryLevel({ valueEncoding: "view" });
+  const entries = await level.iterator({ valueEncoding: "view" }).all();
+  await db.batch(entries.map(([key, value]) => ({ type: "put", key, value })));
+  const journal = closing(await openJournalAt(memoryLocation(db), systemRuntime));
+  const blocks = () => db.keys({ gt: "block/", lt: "block0" }).all();
+  expect(await blocks()).toHaveLength(0);
+  await journal.handle(row).append(said("x", 1, 2));
+  expect(await blocks()).toHaveLength(1);
+
+  const batch = db.batch.bind(db);
+  const failing = vi.spyOn(db, "batch").mockImplementation(async (writes, options) => {
+    if (writes[0].key.startsWith("commit/")) await batch(writes, options);
+    throw new Error("The sync failed.");
+  });
+  for (const from of [3, 4]) {
+    await expect(journal.handle(row).append(said("x", 1, from))).rejects.toMatchObject({ code: "storage" });
+  }
+  expect((await journal.list())[0].lastSeq).toBe(2);
+  failing.mockRestore();
+  expect((await journal.handle(row).append(said("x", 1, 4))).seq).toBe(4);
+});
+
+test("chunks that each have a form of their own are held no longer than other events", async () => {
+  const db = new MemoryLevel();
+  const journal = closing(await openJournalAt(memoryLocation(db), systemRuntime, { checkpointBytes: 20_000 }));
+  const session = await journal.create();
+  for (let n = 0; n < 50; n++)
+    await session.append([{ type: "u", id: `${n}`.repeat(300), update: { content: { text: "" } } }]);
+  expect(await db.keys({ gt: "block/", lt: "block0" }).all()).not.toEqual([]);
+});
+
+test("a store that fails to reopen in passing is opened again with no write to prompt it", async () => {
+  const location = memoryLocation();
+  const open = vi.spyOn(location.db, "open");
+  const isOvergrown = vi.fn(async () => false);
+  const journal = closing(await openJournalAt({ ...location, isOvergrown }, systemRuntime, { checkpointBytes: 1 }));
+  await vi.waitUntil(() => isOvergrown.mock.calls.length > 0);
+  open.mockClear().mockRejectedValueOnce(new Error("Too many open files."));
+  isOvergrown.mockResolvedValueOnce(true);
+  const session = await journal.create({ events: said("x", 1) });
+  await expect.poll(() => open.mock.calls.length).toBe(2);
+  expect((await journal.snapshot(session.address)).records).toHaveLength(1);
+});
+
+test("old versions of the copies' entries are scrubbed once they come to a few megabytes, with no block released", async () => {
+  const waste = new Waste();
+  const scrub = vi.fn();
+  for (let saves = 1; saves <= 12; saves++) {
+    waste.entrySaved("peer/a", { kind: "peer" }, 2 ** 20);
+    await waste.reclaim({ scrub }, undefined, []);
+  }
+  expect(scrub).toHaveBeenCalledTimes(2);
 });

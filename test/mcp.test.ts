@@ -19,6 +19,21 @@ test("two runs are two sessions, and a resume keeps the address", async () => {
   expect(texts(await call("view", { address, mode: "full" }))).toEqual(["one", "echo: one", "more", "echo: more"]);
 });
 
+test("the list comes in pages, and a link is asked for no more than one", async () => {
+  const home = closing(new TestHome());
+  await home.serve();
+  const host = await home.connect();
+  await Promise.all(Array.from({ length: 7 }, (_, i) => host.create({ id: `s${i}` })));
+  const { call } = await mcpOver(host);
+  const listed = [];
+  for (let page = { hasMore: true }; page.hasMore; listed.push(page.sessions.map(({ address }) => address))) {
+    page = await call("list_sessions", { limit: 3, cursor: page.nextCursor });
+  }
+  expect(listed.map(({ length }) => length)).toEqual([3, 3, 1]);
+  expect(listed.flat()).toEqual((await host.list()).map(({ address }) => address));
+  expect(await host.call("list", { page: { count: 2 } })).toHaveLength(2);
+});
+
 test("stopped and failed sessions stay listed, and a stop drops the prompts that wait", async () => {
   const { host } = await servedHost();
   const { call } = await mcpOver(host);

@@ -31,7 +31,12 @@ export const sessionCalls = {
   },
   /** Newest first. `prefix` keeps the addresses that start so. `waiting` lets a host leave out rows with no request. */
   list: {
-    input: v.object({ prefix: v.optional(v.string()), waiting: v.optional(v.boolean()) }),
+    input: v.object({
+      prefix: v.optional(v.string()),
+      waiting: v.optional(v.boolean()),
+      /** The caller wants only this many that are not rescued, after that time and address. A source may give all. */
+      page: v.optional(v.object({ count: Count, after: v.optional(v.tuple([v.number(), v.string()])) })),
+    }),
     output: v.array(Row),
     scope: "read",
     route: "host",

@@ -4,7 +4,7 @@ import { readChat } from "../chat.ts";
 import { fields } from "../json-schema.ts";
 import { Messages } from "../messages.ts";
 import { newChat } from "../new-chat.ts";
-import { pageRows } from "../row-pages.ts";
+import { activeRows } from "../row-pages.ts";
 import { Brief, briefsOf } from "./briefs.ts";
 import { type Tool, tool } from "./tool.ts";
 import { converse, Outcome, settle, stop } from "./turns.ts";
@@ -92,7 +92,7 @@ export const tools: Tool[] = [
       output: v.object({ sessions: v.array(Summary), hasMore: v.boolean(), nextCursor: v.nullable(v.string()) }),
     },
     async (host, paging) => {
-      const { items, ...rest } = pageRows(await host.list(), { ...paging, order: "updatedAt" });
+      const { items, ...rest } = await activeRows(host, paging);
       return { sessions: items, ...rest };
     },
   ),

@@ -22,6 +22,7 @@ import {
   type Source,
   type Wire,
 } from "#core";
+import { withPagedList } from "../row-pages.ts";
 import { answerAppends } from "./appends.ts";
 import { Pump } from "./pump.ts";
 import { RowSender } from "./row-sender.ts";
@@ -107,7 +108,7 @@ export class Connection {
     const revoke = (): void => this.#refuse(new AfterseqError("unauthorized", "This token was revoked."));
     revoked?.addEventListener("abort", revoke);
     this.#forgetToken = () => revoked?.removeEventListener("abort", revoke);
-    this.#source = source;
+    this.#source = withPagedList(source);
     this.#channel.maxBatchBytes = limits.frameBytes;
     this.#cancelDeadline();
     this.#events.welcomed?.();

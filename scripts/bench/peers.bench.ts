@@ -55,7 +55,8 @@ const works = [
 ].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
 
 async function measure({ name, unit, better, against, workload, rounds, writes }, contenders) {
-  const failed = new Set();
+  const skipped = contenders.filter(({ skips }) => !process.env.ALL && skips?.test(name));
+  const failed = new Set(skipped);
   /** A peer that cannot do a piece of work is shown as failed. afterseq failing ends the run. */
   const attempt = async (contender, work) => {
     if (failed.has(contender)) return undefined;
@@ -93,7 +94,9 @@ async function measure({ name, unit, better, against, workload, rounds, writes }
   });
   return [
     `${name}, ${unit}`,
-    ...contenders.map((each) => (failed.has(each) ? "failed" : spread(samples[each.name]))),
+    ...contenders.map((each) =>
+      skipped.includes(each) ? "not run" : failed.has(each) ? "failed" : spread(samples[each.name]),
+    ),
     ratios.join(", "),
   ];
 }

@@ -24,6 +24,8 @@ export interface Contender {
   compresses: boolean;
   /** How long after a write it may still begin work in the background. */
   lingerMs?: number;
+  /** A pattern for the work that it is too slow at to wait for, unless `ALL` is set. */
+  skips?: RegExp;
   port: number;
   connect(port: number): Promise<Client>;
   stop(): Promise<unknown>;

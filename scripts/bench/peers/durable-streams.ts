@@ -10,6 +10,8 @@ export async function startDurableStreams(): Promise<Contender> {
     name: "Durable Streams",
     syncs: true,
     compresses: true,
+    // Each of 10,000 followers takes a connection of its own, and opening them takes minutes.
+    skips: /^deliveries/,
     async connect(port) {
       const urlOf = (name) => `http://127.0.0.1:${port}/${name}`;
       const stops = [];

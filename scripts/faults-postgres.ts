@@ -24,7 +24,12 @@ async function runDaemon(db: string, port: number) {
   const journal = await openJournal({ db });
   const acquire = async ({ id, generation }) => {
     const lease = await journal.leases.acquire(id, generation);
-    return lease && { ...lease, source: wrapSource(journal.source, { append: lease.append }) };
+    const append = (request) =>
+      lease.append(request).catch((error) => {
+        if (/no longer holds the lease/.test(error.message)) process.send("fenced");
+        throw error;
+      });
+    return lease && { ...lease, source: wrapSource(journal.source, { append }) };
   };
   // It pays no heed to the turn's signal: only the fence stops it.
   const agent = async (turn) => {
@@ -38,11 +43,15 @@ async function runDaemon(db: string, port: number) {
 class Daemon {
   child: ReturnType<typeof fork>;
   port = 0;
+  /** How many of its writes the fence has refused. */
+  fenced = 0;
 
   async start(db: string) {
     this.child = fork(import.meta.filename, ["daemon", db, String(this.port)]);
     const ended = once(this.child, "exit").then(() => Promise.reject(new Error("A daemon ended as it started.")));
-    [this.port] = await Promise.race([once(this.child, "message"), ended]);
+    const listening = new Promise((resolve) => this.child.on("message", (port) => port !== "fenced" && resolve(port)));
+    this.port = await Promise.race([listening, ended]);
+    this.child.on("message", () => this.fenced++);
   }
 
   async kill() {
@@ -61,7 +70,7 @@ function faultsOf(session, records, acknowledged: Map<string, string | undefined
     const { event } = record;
     cursor = advance(cursor, record);
     if (record.seq !== cursor.seq) faults.push("gaps");
-    if (event.type === "note") place(event.name, cursor);
+    if (event.type === "note") place(event.name ?? event.update.content.text, cursor);
     if (event.type === "prompt.submitted") {
       place(event.promptId, cursor);
       if (turn) faults.push("turns not closed once");
@@ -124,7 +133,8 @@ async function run(seconds: number, closers: (() => unknown)[]) {
   const write = async ({ row }, i) => {
     for (let n = 0; going; n++) {
       const name = `n${n}`;
-      const note = [{ type: "note", name }];
+      // Half are chunks, which are stored in a way of their own.
+      const note = [n % 4 < 2 ? { type: "note", name } : { type: "note", update: { content: { text: name } } }];
       if (i < chatCount) {
         await persist(row, (session) => session.send("go", { promptId: name }));
         acknowledged[i].set(name, undefined);
@@ -218,8 +228,10 @@ async function run(seconds: number, closers: (() => unknown)[]) {
   for (const kind of new Set(["lost", "doubled", "written by a fenced owner", ...found])) {
     console.log(`${found.filter((each) => each === kind).length} ${kind}`);
   }
-  if (interrupted === 0) console.log("No fault hit a turn, so this run proves too little.");
-  return found.length === 0 && interrupted > 0;
+  const fenced = daemons.reduce((sum, daemon) => sum + daemon.fenced, 0);
+  console.log(`${fenced} writes of such owners refused`);
+  if (interrupted === 0 || fenced === 0) console.log("No fault cost a daemon its turn, so this run proves too little.");
+  return found.length === 0 && interrupted > 0 && fenced > 0;
 }
 
 if (process.argv[2] === "daemon") {

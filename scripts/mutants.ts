@@ -9,6 +9,8 @@ const groupCommit = "journal/src/group-commit.ts";
 const levelStore = "journal/src/level/level-journal-store.ts";
 const replay = "journal/src/level/replay.ts";
 const commitFile = "store/src/leveldb/commit-file.ts";
+const moveSteps = "journal/src/move/steps.ts";
+const schema = "journal/src/postgres/schema.ts";
 const keyValue = "store/src/key-value.ts";
 
 export const mutants: [name: string, file: string, from: string, to: string][] = [
@@ -119,6 +121,31 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ["a slow commit is not synced", commitFile, "else await file.datasync();", ""],
   ["a commit's checksum is not checked", commitFile, "&& bytes.readUInt32BE(at + 20) === crc32(data)", ""],
   ["a commit's header is not checked", commitFile, "!== crc32(bytes.subarray(at + 8, at + headerBytes))", "=== 0"],
+  ["a log is read before it is synced", commitFile, "await file.datasync(); const bytes", "const bytes"],
+  ["a new log's folder is not synced", commitFile, "await syncFolder(dirname(this.#path));", ""],
+  ["erasing is not synced", commitFile, "await this.#opened().datasync();", ""],
+  ["a lease's holder is not compared", draft, "&& lease.holder === holder", ""],
+  [
+    "a move takes any block",
+    moveSteps,
+    "sameCursor(decodeBlock(block).reduce(advance, block.start), block.end)",
+    "true",
+  ],
+  ["a move arrives unfinished", moveSteps, "!sameCursor(headOf(received), headOf(row))", "false"],
+  ["a commit ignores the stamp", schema, "where old.stamp = excluded.stamp", ""],
+  ["a repeated commit runs again", schema, "if found then return item.lost; end if;", ""],
+  [
+    "a head's checksum is not checked",
+    "journal/src/postgres/heads.ts",
+    "checksum(numbers) !== head.readDoubleBE(24)",
+    "false",
+  ],
+  [
+    "a row's checksum is not checked",
+    "journal/src/postgres/sql-array.ts",
+    "=== crc32(bytes.subarray(crcBytes))",
+    "!== -1",
+  ],
   ["a tail's digest is not checked", "journal/src/postgres/tail-text.ts", "sameCursor(start, end)", "true"],
   ["writes are not synced", keyValue, "sync: true", "sync: false"],
   [

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { mutants } from "./mutants.ts";
 
-/** Quickest first. A mutant meets a suite only if it has survived those before. */
+/** Quickest first. A mutant meets a suite only if it has survived those before. PostgreSQL's start at the end. */
 const suites = [
   ["packages/client", "packages/core", "packages/store", "test/fences.test.ts"],
   ["test/scenarios"],
@@ -20,8 +20,8 @@ const root = join(import.meta.dirname, "..");
 const copy = mkdtempSync(join(tmpdir(), "afterseq-mutants-"));
 
 /** The first test that fails, if any does. */
-function firstFailure() {
-  for (const files of suites) {
+function firstFailure(path = "") {
+  for (const files of path.includes("/postgres/") ? suites.toReversed() : suites) {
     const args = ["node_modules/vitest/vitest.mjs", "run", "--bail=1", "--testTimeout=20000", ...files];
     const { status, stderr } = spawnSync(process.execPath, args, {
       cwd: copy,
@@ -62,7 +62,7 @@ try {
   let caught = 0;
   for (const { name, path, source, mutated } of chosen) {
     writeFileSync(path, mutated);
-    const failure = firstFailure();
+    const failure = firstFailure(path);
     writeFileSync(path, source);
     caught += failure ? 1 : 0;
     console.log(failure ? `caught    ${name}: ${failure}` : `SURVIVED  ${name}`);

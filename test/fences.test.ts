@@ -8,6 +8,7 @@ import { KeyValue } from "#store";
 import { spanOf } from "../packages/client/src/copies/copy.ts";
 import { RunReader } from "../packages/client/src/copies/run-reader.ts";
 import { Waste } from "../packages/client/src/copies/waste.ts";
+import { holds } from "../packages/journal/src/draft.ts";
 import { History } from "../packages/journal/src/history.ts";
 import { Stage, said, texts, withCopy } from "./scenarios/stage.ts";
 import { memoryLocation } from "./support/memory-location.ts";
@@ -223,4 +224,24 @@ test("old versions of the copies' entries are scrubbed once they come to a few m
     await waste.reclaim({ scrub }, undefined, []);
   }
   expect(scrub).toHaveBeenCalledTimes(2);
+});
+
+test("a lease of the same epoch is another's if its holder is, as after a restore", () => {
+  const row = { lease: { epoch: 1, holder: "a" } };
+  expect(["a", "b"].map((holder) => holds(row, { epoch: 1, holder }))).toEqual([true, false]);
+});
+
+test("an arrival takes no block that differs from its digest, and does not end before its last", async () => {
+  const [from, to] = await Promise.all([1, 2].map(() => openJournalAt(memoryLocation(), systemRuntime).then(closing)));
+  const { row } = await from.create({ id: "a", events: said("x", 1) });
+  const leg = { address: "a", generation: row.generation, hostId: "there", moves: 1 };
+  const start = await to.call("move.begin", leg);
+  const [{ bytes }] = sealBlocks(start, [{ seq: 1, at: 1, event: { type: "other" } }], {
+    ...start,
+    seq: 1,
+    digest: row.digest,
+  });
+  const cargo = { ...leg, blocks: [Buffer.from(bytes).toString("base64")], receipts: [] };
+  await expect(to.call("move.receive", cargo)).rejects.toMatchObject({ code: "damaged" });
+  await expect(to.call("move.arrive", { ...leg, row })).rejects.toThrow("not been received whole");
 });

@@ -47,8 +47,7 @@ async function filled(journal, id = "a") {
   return { session, first, records: await readAll(session) };
 }
 
-/** Each store in each role. */
-const pairs = stores.map((from, i) => [from, stores[(i + 1) % stores.length]]);
+const pairs = stores.flatMap((from) => stores.map((to) => [from, to]));
 
 describe.each(pairs)("from %s to %s", (fromStore, toStore) => {
   const start = async () => {

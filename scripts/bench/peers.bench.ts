@@ -38,20 +38,28 @@ const slow = {
   rounds: 1,
   against: { " (uncompressed)": (peer) => !peer.compresses, " (compressed)": (peer) => peer.compresses },
 };
-const alone = { ...time, writes: true, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
+const alone = { ...time, rounds: 3, writes: true, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
+
+const realWorks = () => [
+  { ...time, name: "real events: catch up 20,000", workload: catchUp(real, false) },
+  { ...time, name: "real events: catch up 200", workload: catchUp(real.slice(0, 200), false) },
+  { ...slow, name: "real events: catch up 2,000 at 20 Mbit/s and 50 ms", workload: catchUp(real.slice(0, 2000), true) },
+  { ...rate, name: "real events: appends, 1,000 sessions", workload: appends(real, 1000, 1) },
+  { ...rate, name: "real events: appends, one session", workload: appends(real, 1, 500) },
+  { ...rate, name: "real events: appends, 64 sessions", workload: appends(real, 64, 1) },
+];
 
 const works = [
   { ...time, name: "catch up 100,000 chunks", workload: catchUp(events, false) },
   { ...time, name: "catch up 1,000 chunks", workload: catchUp(events.slice(0, 1000), false) },
-  ...(real ? [{ ...time, name: "catch up 20,000 events of real transcripts", workload: catchUp(real, false) }] : []),
   { ...slow, name: "catch up 100,000 chunks at 20 Mbit/s and 50 ms", workload: catchUp(events, true) },
   { ...rate, name: "appends, 1,000 sessions with one in flight each", workload: appends(events, 1000, 1) },
   { ...rate, name: "appends, one session with 500 in flight", workload: appends(events, 1, 500) },
   { ...rate, name: "appends, 64 sessions with one in flight each", workload: appends(events, 64, 1) },
-  ...(real ? [{ ...rate, name: "appends of real events, 64 sessions", workload: appends(real, 64, 1) }] : []),
-  { ...alone, rounds: 2, name: "one append alone, median", workload: latency(events, 0.5) },
-  { ...alone, rounds: 2, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
-  { ...rate, rounds: 1, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
+  { ...alone, name: "one append alone, median", workload: latency(events, 0.5) },
+  { ...alone, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
+  { ...rate, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
+  ...(real ? realWorks() : []),
 ].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
 
 async function measure({ name, unit, better, against, workload, rounds, writes }, contenders) {
@@ -64,6 +72,7 @@ async function measure({ name, unit, better, against, workload, rounds, writes }
       if (contender === contenders[0]) throw error;
       console.error(`  ${contender.name} failed: ${error.message.slice(0, 200)}`);
       failed.add(contender);
+      process.exitCode = 1;
     });
   };
   const ready = [];

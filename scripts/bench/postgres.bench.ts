@@ -18,7 +18,7 @@ const sessions = 1000;
 /** Past the point where a tail is sealed, so that sealing is paid for within the timing. */
 const eventsEach = 300;
 const catchUpEvents = 100_000;
-const events = chunks(sessions * eventsEach, 1);
+const events = chunks(sessions * eventsEach, Number(process.env.SEED ?? Date.now() % 1e6));
 const ids = Array.from({ length: sessions }, (_, i) => `session-${i}`);
 const server = await TestPostgres.create();
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => server.close().then(() => process.exit(1)));
@@ -67,13 +67,9 @@ async function rowPerEvent() {
       return batch.done;
     },
     async read(id) {
-      const page = "select seq, at, event from events where session = $1 and seq > $2 order by seq limit 5000";
-      const records = [];
-      for (;;) {
-        const { rows } = await pool.query({ name: "page", text: page, values: [id, records.length] });
-        if (rows.length === 0) return records;
-        for (const { seq, at, event } of rows) records.push({ seq: +seq, at: +at, event: JSON.parse(event) });
-      }
+      const text = "select seq, at, event from events where session = $1 order by seq";
+      const { rows } = await pool.query({ name: "read", text, values: [id], rowMode: "array" });
+      return rows.map(([seq, at, event]) => ({ seq: +seq, at: +at, event: JSON.parse(event) }));
     },
     close: () => pool.end(),
   };
@@ -231,14 +227,15 @@ const line = (work, ours, theirs) => [work, spread(ours), spread(theirs), `${fig
 
 try {
   const lines = [];
+  // The slow ones make fewer, which only keeps their table smaller.
   const rivals = Object.entries({
-    "an INSERT each": () => rowAppends("append", eventsEach / 15),
-    "an INSERT each that also takes the next seq": () => rowAppends("appendCounted", eventsEach / 15),
+    "an INSERT each": () => rowAppends("append", eventsEach / 4),
+    "an INSERT each that also takes the next seq": () => rowAppends("appendCounted", eventsEach / 4),
     "INSERTs gathered into one": () => rowAppends("appendBatched", eventsEach),
   }).filter(([name]) => chosen(`appends; ${name}`));
   if (rivals.length > 0) {
     const { journal, ...rest } = await sideBySide({ journal: journalAppends, ...Object.fromEntries(rivals) }, 3);
-    for (const name in rest) lines.push(line(`appends/s, 1,000 sessions x 300; ${name}`, journal, rest[name]));
+    for (const name in rest) lines.push(line(`appends/s, 1,000 sessions; ${name}`, journal, rest[name]));
   }
   if (chosen("catching up")) {
     const { journal, rows } = await catchUps();

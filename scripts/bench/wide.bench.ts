@@ -8,18 +8,19 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { openMux } from "#client";
-import { openJournal } from "#journal";
+import { openMux } from "../../dist/client.js";
+import { openJournal } from "../../dist/host.js";
 import { daemonEnvironment } from "../../packages/cli/src/home/launch.ts";
 import { launchBrowser } from "../../test/support/browser.ts";
 import { bin, TestHome } from "../../test/support/cli.ts";
+import { scriptedCommand } from "../../test/support/scripted-agent.ts";
 import { turn } from "../../test/support/showcase.ts";
 import { chunks } from "./chunks.ts";
 import { figure, median, printTable, timeMs } from "./measure.ts";
 
 const sizes = { small: { sessions: 100, records: 10_000 }, large: { sessions: 10_000, records: 1_000_000 } };
 const chosen = new RegExp(process.env.WORK ?? "");
-const streamed = chunks(100_000, 1);
+const streamed = chunks(100_000, Number(process.env.SEED ?? Date.now() % 1e6));
 const tokens = { input: 10, output: 1, cacheRead: 0, cacheWrite: 0 };
 
 function turnOf(n: number, records: number) {
@@ -178,6 +179,13 @@ async function measure({ sessions, records }, closers: (() => unknown)[]) {
     const list = () => page.goto(link).then(() => page.locator(".chat-link").first().waitFor());
     await time("pane: list, on a first visit", list, undefined, { once: true });
     await time("pane: list", () => page.goto("about:blank").then(list), undefined);
+    const shows = (route: string, text: RegExp) => async () => {
+      await page.evaluate((hash) => location.assign(hash), route);
+      await page.getByText(text).first().waitFor();
+    };
+    await time("pane: the long chat", shows("#/chat/long", lastStep), undefined, { once: true });
+    await time("pane: search", shows("#/search/step7x", /step7x/), undefined, { once: true });
+    await time("pane: usage", shows("#/usage", /claude-sonnet/), undefined, { once: true });
     await page.close();
   }
 
@@ -201,6 +209,26 @@ async function measure({ sessions, records }, closers: (() => unknown)[]) {
   await command("tail long --after-seq 0 --json", records);
   await command("fork long", /./);
   await command("new", /./);
+
+  const owner = await home.connect();
+  const { generation } = await owner.session("long");
+  const send = (route: string, body?: object, method = "POST") => {
+    const headers = { authorization: `Bearer ${ownerToken}`, "content-type": "application/json" };
+    return fetch(`${url}/api/v1${route}`, { method, headers, body: JSON.stringify(body) }).then(({ ok }) => ok);
+  };
+  const events = streamed.slice(0, 100);
+  const input = events.map((event) => `${JSON.stringify(event)}\n`).join("");
+  await time("command: append long", async () => (await home.run(["append", "long"], { input })).code, 0);
+  await time("REST: append to the long chat", () => send("/sessions/long/events", { generation, events }), true);
+  await time("REST: delete", async () => send(`/sessions/${(await owner.create()).id}`, undefined, "DELETE"), true);
+  await owner.call("agent.add", { name: "bot", command: scriptedCommand, root: home.root });
+  const bot = await owner.create({ id: "bot", agent: "bot" });
+  await command("send bot hello --wait", /echo: hello/);
+  await time("REST: prompt", () => send("/sessions/bot/prompts", { generation: bot.generation, text: "hello" }), true);
+  await time("REST: cancel", () => send("/sessions/bot/cancel", { generation: bot.generation }), true);
+  await tool("run", { prompt: "hello" }, "reply");
+  await tool("resume", { address: "bot", prompt: "hello" }, "reply");
+  await tool("stop", { address: "bot" }, "status");
   if (chosen.test("command: rm")) await command("rm long --yes", /^/, { once: true });
   return cells;
 }
@@ -222,6 +250,10 @@ printTable(
       `${figure(size.sessions)} sessions, ${figure(size.records)} records: ms`,
       "MB",
     ]),
+    "growth, for 100x",
   ],
-  [...columns[0].keys()].map((name) => [name, ...columns.flatMap((cells) => cells.get(name))]),
+  [...columns[0].keys()].map((name) => {
+    const [small, large] = columns.map((cells) => Number(cells.get(name)[0].replaceAll(",", "")));
+    return [name, ...columns.flatMap((cells) => cells.get(name)), `${figure(large / small)}x`];
+  }),
 );

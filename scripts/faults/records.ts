@@ -6,7 +6,11 @@ import { dataBlocks, entriesOf } from "../../packages/store/src/leveldb/table-fi
 
 /** The event at a seq of a session. It follows from the two, so any process can check any record. */
 export function eventAt(id: string, seq: number) {
-  return { type: "note", text: `${id} ${seq} ${createHash("sha1").update(`${id} ${seq}`).digest("hex")}` };
+  const text = `${id} ${seq} ${createHash("sha1").update(`${id} ${seq}`).digest("hex")}`;
+  if (seq % 3 === 0) return { type: "note", text };
+  // Chunks travel and are stored in a way of their own.
+  const sessionUpdate = seq % 7 === 0 ? "agent_thought_chunk" : "agent_message_chunk";
+  return { type: "agent.update", update: { sessionUpdate, content: { type: "text", text } } };
 }
 
 export const eventsAt = (id: string, first: number, count: number) =>

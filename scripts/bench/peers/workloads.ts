@@ -1,4 +1,4 @@
-import { deepStrictEqual, equal } from "node:assert";
+import { equal } from "node:assert";
 import { join } from "node:path";
 import { quantile, timeMs } from "../measure.ts";
 import { type Client, type Contender, startServer } from "./contender.ts";
@@ -16,6 +16,11 @@ async function readBack(client: Client, name: string, count: number) {
   const got = [];
   await client.read(name, count, (event) => got.push(event));
   return got;
+}
+
+async function checkKept(contender: Contender, client: Client, name: string, sent: object[]) {
+  const got = await readBack(client, name, sent.length);
+  equal(JSON.stringify(got) === JSON.stringify(sent), true, `${contender.name} kept other events`);
 }
 
 async function createAll(client: Client, names: string[]) {
@@ -58,14 +63,14 @@ export function catchUp(events: object[], slow: boolean): Workload {
   };
 }
 
-/** Acknowledged appends a second, for `durationMs`. Afterwards a session is read back and compared. */
+/** Acknowledged appends a second, for `durationMs`. Afterwards the first and the last session are read back. */
 export function appends(events: object[], sessions: number, inFlight: number, durationMs = 1000): Workload {
   return async (contender) => {
     const client = await contender.connect(contender.port);
-    // The first has a group of its own, so that a contender which keeps a group as one stream can read it alone.
-    const names = [...namesOf(1).names, ...namesOf(sessions - 1).names];
+    // Those have groups of their own, so that a contender which keeps a group as one stream can read them alone.
+    const names = [1, Math.max(0, sessions - 2), Math.min(1, sessions - 1)].flatMap((count) => namesOf(count).names);
     const writers = await createAll(client, names);
-    const sent = [];
+    const sent = names.map(() => []);
     let next = 0;
     return {
       async sample() {
@@ -73,7 +78,7 @@ export function appends(events: object[], sessions: number, inFlight: number, du
         const loop = async (append, index) => {
           while (performance.now() < until) {
             const event = events[next++ % events.length];
-            if (index === 0) sent.push(event);
+            sent[index].push(event);
             await append(event);
           }
         };
@@ -83,9 +88,7 @@ export function appends(events: object[], sessions: number, inFlight: number, du
         return ((next - first) / elapsedMs) * 1000;
       },
       async close() {
-        const got = await readBack(client, names[0], sent.length);
-        equal(got.length, sent.length, `${contender.name} kept another number of events`);
-        deepStrictEqual(got.slice(-2000), sent.slice(-2000));
+        for (const i of new Set([0, sessions - 1])) await checkKept(contender, client, names[i], sent[i]);
         await client.close();
       },
     };
@@ -96,14 +99,17 @@ export function appends(events: object[], sessions: number, inFlight: number, du
 export function latency(events: object[], share: number): Workload {
   return async (contender) => {
     const client = await contender.connect(contender.port);
-    const append = await client.create(namesOf(1).names[0]);
+    const [name] = namesOf(1).names;
+    const append = await client.create(name);
+    const sent = [];
     return {
       async sample() {
         const times = [];
         for (const event of events.slice(0, 1000)) times.push(await timeMs(() => append(event)));
+        sent.push(...events.slice(0, 1000));
         return quantile(times, share) * 1000;
       },
-      close: () => client.close(),
+      close: () => checkKept(contender, client, name, sent).finally(() => client.close()),
     };
   };
 }

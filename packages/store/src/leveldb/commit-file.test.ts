@@ -91,3 +91,15 @@ test("each commit is synced: on this thread while the disk is quick, and on anot
   expect(await syncsOf(10, 0.1)).toEqual([10, 0]);
   expect(await syncsOf(10, 20)).toEqual([1, 9]);
 });
+
+test("the file and its folder are synced before it is read, and the file again once it is erased", async () => {
+  const { log, path } = await written();
+  const file = await open(path);
+  const [sync, datasync] = ["sync", "datasync"].map((name) => vi.spyOn(Object.getPrototypeOf(file), name));
+  await file.close();
+  onTestFinished(() => vi.restoreAllMocks());
+  await log.read(0);
+  expect([sync.mock.calls.length, datasync.mock.calls.length]).toEqual([1, 1]);
+  await log.erase();
+  expect(datasync).toHaveBeenCalledTimes(2);
+});

@@ -14,8 +14,9 @@ const closers = [];
 async function examine(host, row, firstSeq = 1) {
   const id = row.id.replace(/^recovered-.*/, "");
   const seen = { address: row.address, generation: row.generation, lastSeq: row.lastSeq, read: 0, wrong: 0, error: "" };
+  const idIn = ({ event }) => (event.update?.content ?? event).text.split(" ")[0];
   const judge = (records) => {
-    for (const record of records) if (!isRight(id || record.event.text.split(" ")[0], record)) seen.wrong += 1;
+    for (const record of records) if (!isRight(id || idIn(record), record)) seen.wrong += 1;
   };
   try {
     for await (const { records } of host.handle(row).read({ afterSeq: firstSeq - 1 })) {

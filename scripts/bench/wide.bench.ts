@@ -179,13 +179,13 @@ async function measure({ sessions, records }, closers: (() => unknown)[]) {
     const list = () => page.goto(link).then(() => page.locator(".chat-link").first().waitFor());
     await time("pane: list, on a first visit", list, undefined, { once: true });
     await time("pane: list", () => page.goto("about:blank").then(list), undefined);
-    const shows = (route: string, text: RegExp) => async () => {
+    const shows = (route: string, selector: string) => async () => {
       await page.evaluate((hash) => location.assign(hash), route);
-      await page.getByText(text).first().waitFor();
+      await page.locator(selector).first().waitFor();
     };
-    await time("pane: the long chat", shows("#/chat/long", lastStep), undefined, { once: true });
-    await time("pane: search", shows("#/search/step7x", /step7x/), undefined, { once: true });
-    await time("pane: usage", shows("#/usage", /claude-sonnet/), undefined, { once: true });
+    await time("pane: the long chat", shows("#/chat/long", "main .line"), undefined, { once: true });
+    await time("pane: search", shows("#/search/step7x", "text=step7x"), undefined, { once: true });
+    await time("pane: usage", shows("#/usage", "text=claude-sonnet"), undefined, { once: true });
     await page.close();
   }
 

@@ -21,6 +21,7 @@ export async function startNats(program: string): Promise<Contender> {
           callback: ({ data }) => take(JSON.parse(decoder.decode(data))),
         });
       };
+      const followed = [];
       const groupOf = (name) => name.split("-")[0];
       return {
         async create(name) {
@@ -39,8 +40,11 @@ export async function startNats(program: string): Promise<Contender> {
               if (--left === 0) resolve(consuming.then((messages) => messages.stop()));
             });
           }),
-        follow: async (group, _names, take) => void (await consume(group, take)),
-        close: () => nats.close(),
+        follow: async (group, _names, take) => void followed.push(await consume(group, take)),
+        close() {
+          for (const messages of followed) messages.stop();
+          return nats.close();
+        },
       };
     },
   };

@@ -28,7 +28,7 @@ export function keepHeapSmall(): void {
     const { utilization } = performance.eventLoopUtilization(now, before);
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space")?.space_size ?? 0;
     before = now;
-    limitGrowth();
+    if (utilization > busyShare) limitGrowth();
     if (utilization > busyShare) collections = 0;
     else if (young > smallYoungBytes && collections++ < maxCollections) collectGarbage();
   };

@@ -28,9 +28,12 @@ export function keepHeapSmall(): void {
     const { utilization } = performance.eventLoopUtilization(now, before);
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space")?.space_size ?? 0;
     before = now;
-    if (utilization > busyShare) limitGrowth();
-    if (utilization > busyShare) collections = 0;
-    else if (young > smallYoungBytes && collections++ < maxCollections) collectGarbage();
+    if (utilization > busyShare) {
+      limitGrowth();
+      collections = 0;
+    } else if (young > smallYoungBytes && collections++ < maxCollections) {
+      collectGarbage();
+    }
   };
   setInterval(check, checkMs).unref();
 }

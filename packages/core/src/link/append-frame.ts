@@ -4,7 +4,7 @@
 import * as v from "valibot";
 import { AfterseqError, parse } from "../error.ts";
 import { limits } from "../limits.ts";
-import { type EventsJson, FormList, formed, unformed } from "../records/chunk-json.ts";
+import { FormList, formed, maxChunkChars, unformed } from "../records/chunk-json.ts";
 import { Count, Counts } from "../records/cursor.ts";
 import { AppendRequest } from "../source.ts";
 
@@ -96,7 +96,7 @@ export class AppendUnframer {
       end += lengths[i] ?? 0;
       const session = this.#named[slot] ?? new AfterseqError("invalid", "An append names no session.");
       if (session instanceof AfterseqError) return session;
-      const json = formedOrNot(forms, picks[i] ?? 0, partOf(text, start, end));
+      const json = formed(forms, picks[i] ?? 0, partOf(text, start, end));
       if (json === undefined) return new AfterseqError("invalid", "An append's form and text do not make a chunk.");
       const request = { address: session.address, generation: session.generation, json };
       if (options.length === 0) return request;
@@ -109,15 +109,7 @@ export class AppendUnframer {
 /** A slice would keep all of the frame in memory, for as long as a journal holds a short append as it came. */
 function partOf(text: string, start: number, end: number): string {
   const part = text.slice(start, end);
-  return part.length > 4096 ? part : ` ${part}`.slice(1);
-}
-
-function formedOrNot(forms: readonly string[], pick: number, text: string): EventsJson | undefined {
-  try {
-    return formed(forms, pick, text);
-  } catch {
-    return undefined;
-  }
+  return part.length > maxChunkChars ? part : ` ${part}`.slice(1);
 }
 
 function orRefusal<S extends v.GenericSchema>(schema: S, input: unknown): v.InferOutput<S> | AfterseqError {

@@ -3,7 +3,7 @@ import { ChunkForm, isChunk } from "./chunk-form.ts";
 import { isEvent, type SessionEvent } from "./event.ts";
 
 /** Beside a longer text, a form saves nothing. */
-const maxTextChars = 4096;
+export const maxChunkChars = 4096;
 
 const isPlain = (object: object): boolean => Object.getPrototypeOf(object) === Object.prototype;
 
@@ -22,7 +22,7 @@ export class ChunkJson {
 
   /** Undefined unless the text can travel as it is. */
   static from(form: ChunkForm | undefined, text: string): ChunkJson | undefined {
-    return form && text.length <= maxTextChars && packsExactly(text) ? new ChunkJson(form, text) : undefined;
+    return form && text.length <= maxChunkChars && packsExactly(text) ? new ChunkJson(form, text) : undefined;
   }
 
   /** Undefined unless it would say just what `JSON.stringify` does. `likely` is the form to try first. */
@@ -64,5 +64,10 @@ export const unformed = (json: EventsJson): string => (typeof json === "string" 
 
 /** The reverse of `FormList.pick` and `unformed`. Undefined if they do not make a chunk. */
 export function formed(forms: readonly string[], pick: number, text: string): EventsJson | undefined {
-  return pick === 0 ? text : ChunkJson.from(ChunkForm.parse(forms[pick - 1]), text);
+  if (pick === 0) return text;
+  try {
+    return ChunkJson.from(ChunkForm.parse(forms[pick - 1]), text);
+  } catch {
+    return undefined;
+  }
 }

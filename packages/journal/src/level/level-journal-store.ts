@@ -69,7 +69,7 @@ export class LevelJournalStore implements Store {
     const kv = await KeyValue.open(location);
     try {
       const settled = await Settled.load(kv, () => runtime.newId());
-      const store = new LevelJournalStore(kv, settled, await replay(kv, kv.log, settled), runtime, tuning);
+      const store = new LevelJournalStore(kv, settled, await replay(kv, settled), runtime, tuning);
       // The host's id must be on disk before anyone hears it.
       if (settled.lastCommit === undefined) await store.#checkpoint();
       return store;
@@ -246,7 +246,7 @@ export class LevelJournalStore implements Store {
 
   async #reload(thorough: boolean): Promise<void> {
     const settled = await Settled.load(this.#kv, () => this.hostId, thorough);
-    const recent = await replay(this.#kv, this.#log, settled);
+    const recent = await replay(this.#kv, settled);
     this.#recent = recent.replayed ? await this.#settle(recent, settled) : recent;
     this.#settled = settled;
     this.#tidy();

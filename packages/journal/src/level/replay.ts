@@ -9,7 +9,7 @@ import {
   sliceBlock,
   truncate,
 } from "#core";
-import type { CommitLog, KeyValue } from "#store";
+import type { KeyValue } from "#store";
 import { eventsOf, isRun } from "../pieces.ts";
 import type { Piece } from "../store.ts";
 import { type LoggedChange, unpackEntry } from "./commit-entry.ts";
@@ -24,7 +24,8 @@ const copiesAdvice = "Machines that kept more of a session have it under `afters
  * Rebuilds what is recent from the commit log. Commits are numbered, so one that was dropped leaves a gap; the
  * sessions that it touched are marked damaged, and no others.
  */
-export async function replay(kv: KeyValue, log: CommitLog, settled: Settled): Promise<Recent> {
+export async function replay(kv: KeyValue, settled: Settled): Promise<Recent> {
+  const { log } = kv;
   const recent = new Recent(settled.lastCommit ?? 0);
   const rowOf = (id: string): StoredRow | undefined =>
     recent.rows.has(id) ? (recent.rows.get(id) ?? undefined) : settled.row(id);

@@ -35,7 +35,7 @@ const time = { unit: "ms", better: Math.min, against: { "": every } };
 const rate = { writes: true, rounds: 3, unit: "a second", better: Math.max, against: { "": every } };
 const slow = {
   ...time,
-  rounds: 1,
+  rounds: 3,
   against: { " (uncompressed)": (peer) => !peer.compresses, " (compressed)": (peer) => peer.compresses },
 };
 const alone = { ...time, rounds: 3, writes: true, unit: "µs", against: { " (that sync)": (peer) => peer.syncs } };
@@ -58,7 +58,8 @@ const works = [
   { ...rate, name: "appends, 64 sessions with one in flight each", workload: appends(events, 64, 1) },
   { ...alone, name: "one append alone, median", workload: latency(events, 0.5) },
   { ...alone, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
-  { ...rate, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 50) },
+  { ...rate, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 100, 50) },
+  { ...rate, name: "deliveries, 10 sessions to 10 followers each", workload: fanOut(events, 10, 300) },
   ...(real ? realWorks() : []),
 ].filter(({ name }) => new RegExp(process.env.WORK ?? "").test(name));
 

@@ -11,7 +11,7 @@ export async function startDurableStreams(): Promise<Contender> {
     syncs: true,
     compresses: true,
     // Each of 10,000 followers takes a connection of its own, and opening them takes minutes.
-    skips: /^deliveries/,
+    skips: /^deliveries, 100 /,
     async connect(port) {
       const urlOf = (name) => `http://127.0.0.1:${port}/${name}`;
       const stops = [];

@@ -114,39 +114,57 @@ export function latency(events: object[], share: number): Workload {
   };
 }
 
-/** Deliveries a second: each of 100 connections follows each of 100 sessions, which have one append in flight each. */
-export function fanOut(events: object[], perSession: number): Workload {
+/**
+ * Deliveries a second: each of `size` connections follows each of `size` sessions, which have one append in flight each.
+ * A timed round only adds up the text that came. One more round, untimed, compares what each follower got of each session.
+ */
+export function fanOut(events: object[], size: number, perSession: number): Workload {
+  const sent = events.slice(0, perSession);
+  const total = perSession * size * size;
+  const charsOf = ({ update }) => update.content?.text?.length ?? 0;
   return async (contender) => {
-    const { group, names } = namesOf(100);
+    const { group, names } = namesOf(size);
     const writer = await contender.connect(contender.port);
     const writers = await createAll(writer, names);
     const followers = [];
-    let left = 0;
-    let chars = 0;
-    let done = () => {};
-    const take = ({ update }) => {
-      chars += update.content?.text?.length ?? 0;
-      if (--left === 0) done();
-    };
-    for (let i = 0; i < 100; i++) {
+    const round = { left: 0, done() {}, note(_event, _follower) {} };
+    for (let i = 0; i < size; i++) {
       followers.push(await contender.connect(contender.port));
-      await followers[i].follow(group, names, take);
+      await followers[i].follow(group, names, (event) => {
+        round.note(event, i);
+        if (--round.left === 0) round.done();
+      });
     }
-    const sent = events.slice(0, perSession);
+    function deliver(eventsOf: (session: number) => object[], note: typeof round.note) {
+      const delivered = new Promise((done) => Object.assign(round, { left: total, done, note }));
+      const write = async (append, session) => {
+        for (const event of eventsOf(session)) await append(event);
+      };
+      return Promise.all([...writers.map(write), delivered]);
+    }
     return {
       async sample() {
-        const total = perSession * names.length * followers.length;
-        [left, chars] = [total, 0];
-        const delivered = new Promise((resolve) => (done = resolve));
-        const write = async (append) => {
-          for (const event of sent) await append(event);
-        };
-        const elapsedMs = await timeMs(() => Promise.all([...writers.map(write), delivered]));
-        const sentChars = sent.reduce((sum, { update }) => sum + (update.content?.text?.length ?? 0), 0);
-        equal(chars, sentChars * names.length * followers.length, `${contender.name} delivered other events`);
+        let chars = 0;
+        const add = (event) => (chars += charsOf(event));
+        const elapsedMs = await timeMs(() => deliver(() => sent, add));
+        const sentChars = sent.reduce((sum, event) => sum + charsOf(event), 0);
+        equal(chars, sentChars * size * size, `${contender.name} delivered other events`);
         return (total / elapsedMs) * 1000;
       },
-      close: () => Promise.all([writer, ...followers].map((client) => client.close())),
+      async close() {
+        const marked = names.map((_, session) => sent.map((event) => ({ ...event, session })));
+        const reached = followers.map(() => names.map(() => 0));
+        let wrong = 0;
+        await deliver(
+          (session) => marked[session],
+          (event, follower) => {
+            const due = marked[event.session]?.[reached[follower][event.session]++];
+            if (JSON.stringify(event) !== JSON.stringify(due)) wrong++;
+          },
+        );
+        await Promise.all([writer, ...followers].map((client) => client.close()));
+        equal(wrong, 0, `${contender.name} delivered other events`);
+      },
     };
   };
 }

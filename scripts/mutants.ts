@@ -103,7 +103,7 @@ export const mutants: [name: string, file: string, from: string, to: string][] =
   ],
   ["a reused key passes for a repeat", draft, "earlier?.content === content", "earlier"],
   ["a key repeats within a commit", draft, "this.#receipts.set(receiptId(generation, key), receipt);", ""],
-  ["readers see a row before its sync", draft, "row: { ...before }", "row: before"],
+  ["readers see a row before its sync", draft, "row: copyRow(before)", "row: before"],
   [
     "the ack does not wait for the commit",
     groupCommit,

@@ -6,12 +6,14 @@ import {
   type Cursor,
   checksum,
   decodeEvents,
+  keepShape,
   limits,
   nextDigest,
   placeBody,
   type Runtime,
   type SessionEvent,
   sleep,
+  systemRuntime,
 } from "#core";
 import type { Claim, Draft } from "./draft.ts";
 import type { Intent } from "./group-commit.ts";
@@ -89,3 +91,5 @@ export class Append implements Intent<Cursor> {
     return { generation, seq: seq + count, digest };
   }
 }
+
+keepShape(new Append({ address: "", generation: "", json: "[]" }, systemRuntime));

@@ -3,9 +3,11 @@ import {
   type Birth,
   type Block,
   type Cursor,
+  copyRow,
   emptyRow,
   foldRow,
   headOf,
+  keepShape,
   notFound,
   type StoredRow,
   sameCursor,
@@ -176,7 +178,7 @@ export class Draft {
     let change = this.#appends.get(before.id);
     if (!change) {
       // A copy, because readers hold the stored row and must not see this commit before it is on disk.
-      change = { kind: "append", row: { ...before }, pieces: [], receipts: [] };
+      change = { kind: "append", row: copyRow(before), pieces: [], receipts: [] };
       this.#rows.set(before.id, change.row);
       this.#appends.set(before.id, change);
       this.changes.push(change);
@@ -184,3 +186,5 @@ export class Draft {
     return change;
   }
 }
+
+keepShape(new Draft(new Map(), new Map(), 0));

@@ -25,33 +25,26 @@ export interface Intent<T> {
 export type Write = <T>(intent: Intent<T>) => Promise<T>;
 
 /** A write, and what was decided about it, which its caller hears only once that is on disk. */
-class Waiting<T> {
-  readonly intent: Intent<T>;
-  readonly reject: (error: unknown) => void;
-  readonly #resolve: (result: T) => void;
-  #outcome: { result: T } | { error: unknown } | undefined;
+interface Waiting {
+  intent: Intent<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+  refused: boolean;
+  /** The result, or why it is refused. */
+  outcome: unknown;
+}
 
-  constructor(intent: Intent<T>, resolve: (result: T) => void, reject: (error: unknown) => void) {
-    this.intent = intent;
-    this.#resolve = resolve;
-    this.reject = reject;
-  }
-
-  decide(draft: Draft): void {
-    try {
-      this.#outcome = { result: this.intent.decide(draft) };
-    } catch (error) {
-      this.#outcome = { error };
-    }
-  }
-
-  tell(): void {
-    if (this.#outcome && "result" in this.#outcome) this.#resolve(this.#outcome.result);
-    else this.reject(this.#outcome?.error);
+function decideOne(waiting: Waiting, draft: Draft): void {
+  try {
+    waiting.outcome = waiting.intent.decide(draft);
+    waiting.refused = false;
+  } catch (error) {
+    waiting.outcome = error;
+    waiting.refused = true;
   }
 }
 
-type AnyWaiting = Pick<Waiting<unknown>, "intent" | "reject" | "decide" | "tell">;
+const tell = ({ refused, outcome, resolve, reject }: Waiting): void => (refused ? reject(outcome) : resolve(outcome));
 
 /** A commit takes no more writes once it has this much. */
 const commitBytes = 8 * 1024 * 1024;
@@ -60,7 +53,7 @@ const commitBytes = 8 * 1024 * 1024;
 const leastSplit = 128;
 
 interface Group {
-  writes: AnyWaiting[];
+  writes: Waiting[];
   ids: Set<string>;
 }
 
@@ -72,7 +65,7 @@ export class GroupCommit {
   readonly #store: Store | SharedStore;
   readonly #runtime: Runtime;
   readonly #publish: (changes: readonly Change[]) => void;
-  readonly #waiting: AnyWaiting[] = [];
+  readonly #waiting: Waiting[] = [];
   #waitingBytes = 0;
   #running: Promise<void> | undefined;
 
@@ -88,7 +81,7 @@ export class GroupCommit {
         const limit = formatBytes(limits.pendingAppendBytes);
         throw new AfterseqError("busy", `More than ${limit} of appends are waiting for the disk. Wait for some first.`);
       }
-      this.#waiting.push(new Waiting(intent, resolve, reject));
+      this.#waiting.push({ intent, resolve, reject, refused: true, outcome: undefined });
       this.#waitingBytes += intent.bytes;
       this.#running ??= this.#run();
     });
@@ -139,7 +132,7 @@ export class GroupCommit {
         await this.#store.ready();
         // Refusals wait too: one may rest on an earlier write of this group, which is not yet on disk.
         const lost = await this.#commit(undecided, ids, losses);
-        for (const waiting of undecided) if (!lost?.has(waiting.intent.id)) waiting.tell();
+        for (const waiting of undecided) if (!lost?.has(waiting.intent.id)) tell(waiting);
         undecided = lost ? undecided.filter(({ intent }) => lost.has(intent.id)) : [];
         ids = [...(lost ?? [])];
       }
@@ -150,7 +143,7 @@ export class GroupCommit {
   }
 
   /** Resolves with the sessions that another journal wrote to first, whose writes must be decided again. */
-  async #commit(writes: AnyWaiting[], ids: string[], losses: number): Promise<ReadonlySet<string> | undefined> {
+  async #commit(writes: Waiting[], ids: string[], losses: number): Promise<ReadonlySet<string> | undefined> {
     const store = this.#store;
     const keys: ReceiptKey[] = [];
     for (const { intent } of writes) if (intent.receipt) keys.push(intent.receipt);
@@ -160,7 +153,7 @@ export class GroupCommit {
       for (const id of ids) rowsById.set(id, rows[rowsById.size]);
       const receiptsById = new Map(keys.map(({ generation, key }, i) => [receiptId(generation, key), receipts[i]]));
       const draft = new Draft(rowsById, receiptsById, this.#runtime.now());
-      for (const waiting of writes) waiting.decide(draft);
+      for (const waiting of writes) decideOne(waiting, draft);
       changes = draft.changes;
       return changes;
     };

@@ -3,7 +3,9 @@
 import {
   AfterseqError,
   type AppendRequest,
+  type ChunkForm,
   decodeEvents,
+  type EventsJson,
   isObject,
   type Row,
   type SessionEvent,
@@ -20,6 +22,16 @@ export const runnerMetadata = ["agentSessionId", "agentResumeId", "agentCost", "
 
 /** Whatever the text of a forged event must hold, unless it is spelled with escapes. It spares most appends a parse. */
 const suspect = new RegExp(String.raw`"(?:prompt\.|request\.|agent\.started|${runnerMetadata.join("|")})|\\u00[2-7]`);
+
+const clearedForms = new WeakSet<ChunkForm>();
+
+function isSuspect(json: EventsJson): boolean {
+  if (typeof json === "string") return suspect.test(json);
+  if (clearedForms.has(json.form)) return false;
+  if (suspect.test(json.form.json)) return true;
+  clearedForms.add(json.form);
+  return false;
+}
 
 export function isTurnEvent({ type }: SessionEvent): boolean {
   return /^(prompt|request)\./.test(type);
@@ -48,7 +60,7 @@ export function guardedAppend(source: Source): Source["append"] {
   const lanes = new Lanes();
   return (request) => {
     const { json, key } = request;
-    const checked = suspect.test(typeof json === "string" ? json : json.form.json) || key?.startsWith(keyPrefix);
+    const checked = isSuspect(json) || key?.startsWith(keyPrefix);
     if (!checked && !lanes.busy(request.address)) return source.append(request);
     // Later appends wait for the check, to keep their order, and not for the commit.
     const sent = lanes.run(request.address, async () => {

@@ -20,6 +20,8 @@ function limitGrowth(): void {
 /** Keeps this process's heap near what it uses, which V8 does not do by itself where memory is plentiful. */
 export function keepHeapSmall(): void {
   limitGrowth();
+  // By default the room for young objects doubles step by step, and a burst is half over before it has enough.
+  setFlagsFromString("--semi-space-growth-factor=16");
   let before = performance.eventLoopUtilization();
   let collections = 0;
   // After a burst, V8 keeps 32 MiB for young objects, and an idle process never makes the collection that would free it.

@@ -5,7 +5,7 @@ import { isObject, TextDigester } from "./digest.ts";
 import { isEvent, type SessionEvent } from "./event.ts";
 
 interface Chunk extends SessionEvent {
-  update: { content: { text: string } };
+  update: { sessionUpdate?: unknown; content: { type?: unknown; text: string } };
 }
 
 const textPath = ["update", "content", "text"];
@@ -32,12 +32,15 @@ export class ChunkForm {
   readonly blank: Chunk;
   /** Its keys and values in order, with `end` after each object. */
   readonly #fields: unknown[];
+  /** Whether it has the fields that ACP gives every chunk, and no others. */
+  readonly #bare: boolean;
   #json: string | undefined;
   #digester: TextDigester | undefined;
 
   private constructor(chunk: Chunk, fields: unknown[]) {
     this.blank = chunk;
     this.#fields = fields;
+    this.#bare = this.fits(bareChunk(chunk, ""));
   }
 
   /** Undefined if the rest is big, or holds an object, which the chunks made from it would share. */
@@ -88,8 +91,13 @@ export class ChunkForm {
   }
 
   with(text: string): SessionEvent {
-    return withText(this.blank, text);
+    return this.#bare ? bareChunk(this.blank, text) : withText(this.blank, text);
   }
+}
+
+/** Several times as fast as `withText`. */
+function bareChunk({ type, update: { sessionUpdate, content } }: Chunk, text: string): Chunk {
+  return { type, update: { sessionUpdate, content: { type: content.type, text } } };
 }
 
 function withText(like: Chunk, text: string): Chunk {

@@ -1,4 +1,5 @@
 import { packsExactly } from "../encoding/pack.ts";
+import { keepShape } from "../keep-shape.ts";
 import { ChunkForm, isChunk } from "./chunk-form.ts";
 import { isEvent, type SessionEvent } from "./event.ts";
 
@@ -71,3 +72,6 @@ export function formed(forms: readonly string[], pick: number, text: string): Ev
     return undefined;
   }
 }
+
+keepShape(new FormList());
+keepShape(ChunkJson.of([{ type: "", update: { content: { text: "" } } }], undefined));

@@ -1,5 +1,6 @@
 // The body of a block: [times, picks, lengths, text, forms, events]. docs/storage.md has the details.
 
+import { keepShape } from "../keep-shape.ts";
 import { ChunkForm, isChunk, recentForms } from "./chunk-form.ts";
 import { isEvent, type SessionEvent, type SessionRecord } from "./event.ts";
 
@@ -70,6 +71,8 @@ export class Columns {
     return [times, picks, lengths, texts.join(""), forms, events];
   }
 }
+
+keepShape(new Columns());
 
 /** Adds a body's records to `records`. Throws unless it holds exactly the `count` that follow `afterSeq`. */
 export function readColumns(body: unknown, afterSeq: number, count: number, records: SessionRecord[]): void {

@@ -94,6 +94,35 @@ export const Row = v.object({
 /** A session's summary, as a source lists it. */
 export type Row = v.InferOutput<typeof Row>;
 
+/** A shallow copy. Spelled out, because a spread of a spread of a row is ten times as slow, and each commit makes one. */
+export function copyRow(row: StoredRow): StoredRow {
+  const copy: StoredRow = {
+    id: row.id,
+    generation: row.generation,
+    lastSeq: row.lastSeq,
+    digest: row.digest,
+    title: row.title,
+    status: row.status,
+    promptId: row.promptId,
+    queuedCount: row.queuedCount,
+    requests: row.requests,
+    messageCount: row.messageCount,
+    usage: row.usage,
+    agent: row.agent,
+    cwd: row.cwd,
+    metadata: row.metadata,
+    createdAt: row.createdAt,
+    updatedAt: row.updatedAt,
+    damagedAt: row.damagedAt,
+    replied: row.replied,
+  };
+  if (row.lease !== undefined) copy.lease = row.lease;
+  if (row.moves !== undefined) copy.moves = row.moves;
+  if (row.movingTo !== undefined) copy.movingTo = row.movingTo;
+  if (row.arrivingFrom !== undefined) copy.arrivingFrom = row.arrivingFrom;
+  return copy;
+}
+
 export function headOf(row: StoredRow): Cursor {
   return { generation: row.generation, seq: row.lastSeq, digest: row.digest };
 }

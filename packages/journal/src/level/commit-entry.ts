@@ -4,6 +4,7 @@ import {
   type Cursor,
   FormList,
   formed,
+  keepShape,
   pack,
   parse,
   parseBlock,
@@ -80,6 +81,8 @@ class Writer {
     return new Uint8Array(this.#numbers.buffer, this.#numbers.byteOffset, this.#numberBytes);
   }
 }
+
+keepShape(new Writer(0));
 
 class Reader {
   readonly forms: string[];

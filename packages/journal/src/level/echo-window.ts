@@ -6,7 +6,6 @@ const droppedBytes = 4096;
 /** The commits that could be lost together with the latest, so that the next one can name their sessions. */
 export class EchoWindow {
   readonly #commits: { number: number; bytes: number; ids: ReadonlySet<string> }[] = [];
-  readonly #lastCommit = new Map<string, number>();
   #bytes = 0;
 
   add(number: number, bytes: number, ids: ReadonlySet<string>): void {
@@ -14,17 +13,15 @@ export class EchoWindow {
     for (let oldest = earlier[0]; oldest && this.#bytes - oldest.bytes >= droppedBytes; oldest = earlier[0]) {
       earlier.shift();
       this.#bytes -= oldest.bytes;
-      for (const id of oldest.ids) if (this.#lastCommit.get(id) === oldest.number) this.#lastCommit.delete(id);
     }
     earlier.push({ number, bytes, ids });
     this.#bytes += bytes;
-    for (const id of ids) this.#lastCommit.set(id, number);
   }
 
   /** The echo for commit `number`, which touches `ids`. */
   echo(number: number, ids: ReadonlySet<string>): Echo {
-    const touched: Echo["touched"] = [];
-    for (const entry of this.#lastCommit) if (!ids.has(entry[0])) touched.push(entry);
-    return { since: this.#commits[0]?.number ?? number, touched };
+    const touched = new Map<string, number>();
+    for (const commit of this.#commits) for (const id of commit.ids) if (!ids.has(id)) touched.set(id, commit.number);
+    return { since: this.#commits[0]?.number ?? number, touched: [...touched] };
   }
 }

@@ -1,6 +1,7 @@
-import type { Block } from "#core";
-import { gather, looseBytes, Stretch } from "../pieces.ts";
+import { type Block, keepShape } from "#core";
+import { looseBytes } from "../pieces.ts";
 import type { Piece } from "../store.ts";
+import { gather, Stretch } from "../stretch.ts";
 
 /** One generation's records since the last checkpoint. What it gives can go past the row that a reader holds. */
 export class Tail {
@@ -63,3 +64,5 @@ export class Tail {
     }
   }
 }
+
+keepShape(new Tail());

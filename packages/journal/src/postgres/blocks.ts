@@ -1,8 +1,9 @@
 // A seal between two reads can merge blocks, so each read goes by seq and takes whichever block holds it now.
 
 import { type Block, headOf, limits, type StoredRow, sliceBlock } from "#core";
-import { blocksOf, looseRecords } from "../pieces.ts";
+import { looseRecords } from "../pieces.ts";
 import type { Piece } from "../store.ts";
+import { blocksOf } from "../stretch.ts";
 import type { Query } from "./database.ts";
 import { shelfOf } from "./schema.ts";
 import { piecesOf, StoredPiece } from "./stored-pieces.ts";

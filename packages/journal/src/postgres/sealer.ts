@@ -1,8 +1,9 @@
 import PQueue from "p-queue";
 import * as v from "valibot";
 import { type Block, type Cursor, limits, pageOf, reseal, sameCursor } from "#core";
-import { blocksOf, isRun, looseRecords, passesSeal } from "../pieces.ts";
+import { isRun, looseRecords, passesSeal } from "../pieces.ts";
 import type { Piece } from "../store.ts";
+import { blocksOf } from "../stretch.ts";
 import type { Query } from "./database.ts";
 import { knownByBytes, shelfOf } from "./schema.ts";
 import { SqlArray } from "./sql-array.ts";

@@ -17,6 +17,7 @@ export * from "./error.ts";
 export * from "./get-or-create.ts";
 export * from "./grant.ts";
 export * from "./host.ts";
+export * from "./lanes.ts";
 export type * from "./lease.ts";
 export * from "./limits.ts";
 export * from "./link/append-frame.ts";

@@ -5,11 +5,11 @@ import {
   type AppendRequest,
   decodeEvents,
   isObject,
+  Lanes,
   type Row,
   type SessionEvent,
   type Source,
 } from "#core";
-import { Lanes } from "./lanes.ts";
 import { keyPrefix } from "./ledger.ts";
 
 /**

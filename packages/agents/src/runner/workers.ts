@@ -3,6 +3,7 @@ import {
   agentLimits,
   type Cancel,
   hasCode,
+  Lanes,
   type Row,
   type Runtime,
   type Source,
@@ -10,7 +11,6 @@ import {
 } from "#core";
 import type { Agent } from "./agent.ts";
 import { isForking } from "./guard.ts";
-import { Lanes } from "./lanes.ts";
 import { isFinal, Ledger } from "./ledger.ts";
 import { type Ownership, soleLease } from "./ownership.ts";
 import { type Cap, Slots } from "./slots.ts";

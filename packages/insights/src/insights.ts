@@ -1,4 +1,3 @@
-import PQueue from "p-queue";
 import {
   AfterseqError,
   addressOf,
@@ -24,6 +23,7 @@ import { prefixOf, type Sight, within } from "./sight.ts";
 import { Upkeep } from "./upkeep.ts";
 import { archive, hideArchive, partings } from "./usage/archive.ts";
 import { accountsOf, callsOf, Period, summarize, turnsOf } from "./usage/report.ts";
+import { Writers } from "./writers.ts";
 
 const rescuedPrefix = `${rescuedPeer}/`;
 const isRescued = (address: string): boolean => address.startsWith(rescuedPrefix);
@@ -43,7 +43,7 @@ export class Insights {
   readonly #upkeep: Upkeep;
   readonly #pace = new Pace();
   /** Whatever changes the store goes through here. */
-  readonly #writer = new PQueue({ concurrency: 1 });
+  readonly #writers = new Writers();
   #opening: Promise<Intake> | undefined;
   #closed = false;
 
@@ -63,7 +63,7 @@ export class Insights {
       tidy: () =>
         this.#using(async (intake) => {
           await this.#takeArchive(intake);
-          await this.#writer.add(() => intake.segments.scrub());
+          await this.#writers.shared(() => intake.segments.scrub());
         }),
       failed: this.#log,
     });
@@ -108,7 +108,7 @@ export class Insights {
     this.#closed = true;
     this.#upkeep.close();
     this.#pace.close();
-    await this.#writer.onIdle();
+    await this.#writers.idle();
     const { catalog } = (await this.#opening?.catch(() => undefined)) ?? {};
     await catalog?.flush().catch(this.#log);
     await catalog?.store.close();
@@ -123,7 +123,7 @@ export class Insights {
   }
 
   async #takeArchive(intake: Intake): Promise<void> {
-    if (this.#shared) await this.#writer.add(() => intake.takeArchive());
+    if (this.#shared) await this.#writers.shared(() => intake.takeArchive());
   }
 
   async #search(input: CallInput<"search">): Promise<CallOutput<"search">> {
@@ -196,10 +196,7 @@ export class Insights {
   }
 
   #refresh(intake: Intake, address: string, hint?: Row): Promise<void> {
-    return this.#writer.add(async () => {
-      await this.#pause();
-      await intake.refresh(address, hint);
-    });
+    return this.#writers.shared(() => intake.refresh(address, hint));
   }
 
   async #pause(): Promise<void> {
@@ -221,7 +218,7 @@ export class Insights {
     const intake = await opened;
     const { catalog } = intake;
     try {
-      if (catalog.broken) await this.#writer.add(async () => (catalog.broken ? intake.rebuild() : undefined));
+      if (catalog.broken) await this.#writers.alone(async () => (catalog.broken ? intake.rebuild() : undefined));
       return await work(intake);
     } catch (error) {
       if (catalog.store.failure && this.#opening === opening) {

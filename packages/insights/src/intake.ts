@@ -1,4 +1,15 @@
-import { decodeBlock, deliveries, isStub, type Row, rescuedPeer, type Source, sameCursor, splitAddress } from "#core";
+import PQueue from "p-queue";
+import {
+  decodeBlock,
+  deliveries,
+  isStub,
+  Lanes,
+  type Row,
+  rescuedPeer,
+  type Source,
+  sameCursor,
+  splitAddress,
+} from "#core";
 import { type Catalog, type Chat, chatKey, type Index } from "./catalog.ts";
 import { findRow, findStretch, type Held, heldOf, isOwn, isUnreadable, type Stretch } from "./reading.ts";
 import { type Segment, Segmenter } from "./search/segment.ts";
@@ -10,14 +21,22 @@ import { Rollup } from "./usage/rollup.ts";
 
 /** A long chat is saved, and so survives a stop, after this many segments. */
 const segmentsPerSave = 32;
+/** Each holds a page and some segments in memory while it is read. */
+const chatsAtOnce = 16;
 
-/** Reads chats into the store: each record once, for search and usage together. Its writes must not overlap. */
+/**
+ * Reads chats into the store: each record once, for search and usage together. Work on one address runs in order, and
+ * beside that on others, so that a short chat does not wait for a long one. Nothing may overlap a `rebuild`.
+ */
 export class Intake {
   readonly catalog: Catalog;
   readonly segments: SegmentStore;
   readonly ledger: Ledger;
   readonly #source: Source;
   readonly #pause: () => Promise<void>;
+  readonly #addresses = new Lanes();
+  readonly #readers = new PQueue({ concurrency: chatsAtOnce });
+  readonly #archiveReader = new PQueue({ concurrency: 1 });
 
   /** `pause` is awaited between small pieces of work. */
   constructor(source: Source, catalog: Catalog, pause: () => Promise<void>) {
@@ -39,7 +58,12 @@ export class Intake {
   }
 
   /** Brings the store in line with what is at an address now. `hint` is a row of it that may be out of date. */
-  async refresh(address: string, hint?: Row): Promise<void> {
+  refresh(address: string, hint?: Row): Promise<void> {
+    return this.#addresses.run(address, () => this.#readers.add(() => this.#refresh(address, hint)));
+  }
+
+  async #refresh(address: string, hint: Row | undefined): Promise<void> {
+    await this.#pause();
     const known = this.catalog.present.get(address);
     const trusted = hint && !isOwn(address) && (!known || known.end.generation === hint.generation);
     const row = trusted ? hint : await findRow(this.#source, address);
@@ -80,13 +104,19 @@ export class Intake {
   }
 
   /** Counts the logs that daemons of this journal archived before they deleted the chats. */
-  async takeArchive(): Promise<void> {
+  takeArchive(): Promise<void> {
+    return this.#archiveReader.add(() => this.#takeArchive());
+  }
+
+  async #takeArchive(): Promise<void> {
     const { catalog } = this;
     for await (const { parts, end } of readArchive(this.#source, catalog.archiveEnd)) {
       for (const { chat: about, lastSeq, entries } of parts) {
         await this.#pause();
-        const chat = catalog.recall(about);
-        if (chat.wholeSeq < lastSeq) await this.ledger.record(chat, entries, () => []);
+        await this.#addresses.run(about.address, async () => {
+          const chat = catalog.recall(about);
+          if (chat.wholeSeq < lastSeq) await this.ledger.record(chat, entries, () => []);
+        });
       }
       await catalog.setArchiveEnd(end);
     }

@@ -3,6 +3,7 @@
 // A call counts for the chat with its largest report, and among equals for the one that had it first. Which chats
 // compete depends on the reach of the question, so that is settled here for each of the three reaches there are.
 
+import PQueue from "p-queue";
 import { type Reach, type Tokens, workspaceOf } from "#core";
 import { numberKey, putJson, type Write } from "#store";
 import { type Catalog, type Chat, decode, StoreDamage } from "../catalog.ts";
@@ -32,6 +33,8 @@ const reportsIn = (entries: readonly LogEntry[]): Report[] => settle(entries).fi
 
 export class Ledger {
   readonly #catalog: Catalog;
+  /** Chats that are read side by side may hold the same call, so its holdings are revised by one at a time. */
+  readonly #revisions = new PQueue({ concurrency: 1 });
 
   constructor(catalog: Catalog) {
     this.#catalog = catalog;
@@ -63,12 +66,8 @@ export class Ledger {
   async forget(chat: Chat): Promise<void> {
     for await (const [key, entries] of this.#logs(chat)) {
       const reports = reportsIn(entries);
-      await this.#revise(
-        chat,
-        reports,
-        () => undefined,
-        () => [{ type: "del", key }],
-      );
+      const unlog = (): Write[] => [{ type: "del", key }];
+      await this.#revisions.add(() => this.#revise(chat, reports, () => undefined, unlog));
     }
   }
 
@@ -111,7 +110,7 @@ export class Ledger {
       const at = old?.at ?? report.at;
       return { chat: chat.key, at, model, tokens, cost, ...price({ ...report, at }) };
     };
-    await this.#revise(chat, reports, larger, more);
+    await this.#revisions.add(() => this.#revise(chat, reports, larger, more));
   }
 
   async #revise(

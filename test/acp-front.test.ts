@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { connect } from "#client";
+import { answering, wrapSource } from "#core";
 import { serve } from "#server";
 import { servedHost, servedPair } from "./support/rest.ts";
 import { closing } from "./support/scratch.ts";
@@ -29,6 +31,25 @@ test("a list for one folder leaves out this machine's other folders, and no peer
   await mux.sync();
   const { sessions } = await (await editorOver(source)).agent.request("session/list", { cwd: "/a" });
   expect(sessions.map(({ sessionId }) => sessionId).sort()).toEqual(["here", "vm/far"]);
+});
+
+test("a folder's list comes in pages, and a link is sent no more rows than fill one", async () => {
+  const { host, server } = await servedHost();
+  const create = (_, i: number) => host.create({ id: `s${i}`, cwd: i % 2 === 0 ? "/a" : "/b" });
+  const created = await Promise.all(Array.from({ length: 300 }, create));
+  const { source } = closing(await connect(server.link));
+  const sent = [];
+  const call = answering(
+    { list: (input) => source.call("list", input).then((rows) => sent.push(rows.length) && rows) },
+    source.call,
+  );
+  const { agent } = await editorOver(wrapSource(source, { call }));
+  const first = await agent.request("session/list", { cwd: "/a" });
+  const second = await agent.request("session/list", { cwd: "/a", cursor: first.nextCursor });
+  expect([...first.sessions, ...second.sessions].map(({ sessionId }) => sessionId).sort()).toEqual(
+    created.flatMap(({ id, row }) => (row.cwd === "/a" ? [id] : [])).sort(),
+  );
+  expect([sent, second.nextCursor]).toEqual([[101, 50], null]);
 });
 
 test("permissions and questions go to the editor, and its answers to the agent", async () => {

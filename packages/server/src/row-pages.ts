@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { AfterseqError, answering, type Host, type Row, type Source, wrapSource } from "#core";
+import { AfterseqError, answering, type Host, type Row, type Source, splitAddress, wrapSource } from "#core";
 
 interface RowPaging {
   /** By creation, a row keeps its place between pages. By update, an active one moves to the front. */
@@ -41,9 +41,13 @@ export function pageRows(rows: readonly Row[], { order, limit, cursor }: RowPagi
 }
 
 /** A page of a host's sessions, most recently active first. Over a link, only that much is fetched. */
-export async function activeRows(host: Host, { limit, cursor }: Omit<RowPaging, "order">): Promise<RowPage> {
-  const page = { count: limit + 1, after: cursor === undefined ? undefined : parsePlace(cursor) };
-  return pageRows(unrescued(await host.call("list", { page })), { limit, cursor, order: "updatedAt" });
+export async function activeRows(
+  host: Host,
+  { limit, cursor }: Omit<RowPaging, "order">,
+  folders?: string[],
+): Promise<RowPage> {
+  const page = { count: limit + 1, after: cursor === undefined ? undefined : parsePlace(cursor), folders };
+  return pageRows(wanted(await host.call("list", { page }), folders), { limit, cursor, order: "updatedAt" });
 }
 
 /** `source`, giving no more of a list than its caller wants. It must be outermost, since other wrappers leave rows out. */
@@ -52,7 +56,7 @@ export function withPagedList(source: Source): Source {
     {
       async list({ page, ...input }) {
         const rows = await source.call("list", input);
-        return page ? rowsAfter(unrescued(rows), "updatedAt", page.count, page.after) : rows;
+        return page ? rowsAfter(wanted(rows, page.folders), "updatedAt", page.count, page.after) : rows;
       },
     },
     (name, input) => source.call(name, input),
@@ -60,7 +64,12 @@ export function withPagedList(source: Source): Source {
   return wrapSource(source, { call });
 }
 
-const unrescued = (rows: readonly Row[]): Row[] => rows.filter(({ rescued }) => !rescued);
+/** A session on a peer, or with no folder, has none on this machine, and is listed under any. */
+const isUnder = ({ address, cwd }: Row, folders: readonly string[]): boolean =>
+  cwd === null || folders.includes(cwd) || splitAddress(address).peer !== undefined;
+
+const wanted = (rows: readonly Row[], folders: readonly string[] | undefined): Row[] =>
+  rows.filter((row) => !row.rescued && (!folders || isUnder(row, folders)));
 
 function parsePlace(cursor: string): Place {
   const result = v.safeParse(v.pipe(v.string(), v.parseJson(), Place), Buffer.from(cursor, "base64url").toString());

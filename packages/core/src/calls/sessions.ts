@@ -35,7 +35,14 @@ export const sessionCalls = {
       prefix: v.optional(v.string()),
       waiting: v.optional(v.boolean()),
       /** The caller wants only this many that are not rescued, after that time and address. A source may give all. */
-      page: v.optional(v.object({ count: Count, after: v.optional(v.tuple([v.number(), v.string()])) })),
+      page: v.optional(
+        v.object({
+          count: Count,
+          after: v.optional(v.tuple([v.number(), v.string()])),
+          /** Nor does it want this machine's sessions that run in another folder than these. */
+          folders: v.optional(v.array(v.string())),
+        }),
+      ),
     }),
     output: v.array(Row),
     scope: "read",

@@ -1,10 +1,10 @@
 import { realpath } from "node:fs/promises";
 import { type Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
-import { AfterseqError, type Host, type Row, splitAddress, version } from "#core";
+import { AfterseqError, type Host, version } from "#core";
 import { readChat } from "../chat.ts";
 import { newChat } from "../new-chat.ts";
-import { pageRows } from "../row-pages.ts";
+import { activeRows } from "../row-pages.ts";
 import type { AcpOptions, Stdio, StdioServer } from "../stdio.ts";
 import { OpenChat } from "./open-chat.ts";
 
@@ -24,18 +24,11 @@ function explained<Context, Result>(
     });
 }
 
-/** A session's folder on this machine. One on a peer, or with none, has no such thing, and is listed under any. */
-const folderOf = (row: Row): string | null => (splitAddress(row.address).peer === undefined ? row.cwd : null);
-
 async function list(host: Host, { cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
   // Agents run in the real folder, and an editor may know it by a link.
-  const real = cwd ? await realpath(cwd).catch(() => cwd) : undefined;
-  const rows = (await host.list()).filter((row) => !cwd || [null, cwd, real].includes(folderOf(row)));
-  const { items, nextCursor } = pageRows(rows, {
-    order: "updatedAt",
-    limit: sessionsPerPage,
-    cursor: cursor ?? undefined,
-  });
+  const folders = cwd ? [cwd, await realpath(cwd).catch(() => cwd)] : undefined;
+  const paging = { limit: sessionsPerPage, cursor: cursor ?? undefined };
+  const { items, nextCursor } = await activeRows(host, paging, folders);
   const sessions = items.map((row) => ({
     sessionId: row.address,
     cwd: cwd ?? row.cwd ?? "/",

@@ -72,6 +72,7 @@ export const operations = [
   call("meta", "read", "none"),
   call("grant", "read", "none"),
   call("list", "read", "all"),
+  call("list.brief", "read", "all"),
   call("search", "read", "all", () => ({ text: "heron", peers: true })),
   call("usage", "read", "all", () => ({ peers: true })),
   call("search", "read", "session", () => ({ text: "heron" })),

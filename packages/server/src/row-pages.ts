@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { AfterseqError, answering, type Host, type Row, type Source, splitAddress, wrapSource } from "#core";
+import { AfterseqError, answering, briefOf, type Host, type Row, type Source, splitAddress, wrapSource } from "#core";
 
 interface RowPaging {
   /** By creation, a row keeps its place between pages. By update, an active one moves to the front. */
@@ -58,6 +58,7 @@ export function withPagedList(source: Source): Source {
         const rows = await source.call("list", input);
         return page ? rowsAfter(wanted(rows, page.folders), "updatedAt", page.count, page.after) : rows;
       },
+      "list.brief": async (input) => (await source.call("list", input)).map(briefOf),
     },
     (name, input) => source.call(name, input),
   );

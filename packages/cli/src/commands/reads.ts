@@ -1,9 +1,9 @@
 import { Option } from "commander";
-import { addressIn, counted, type Row, truncate } from "#core";
+import { addressIn, type BriefRow, counted, truncate } from "#core";
 import { type AddCommands, command, wholeNumber } from "../command.ts";
 import { colors } from "../terminal/colors.ts";
 import { freshnessWords, rescueWords, statusWords } from "../terminal/states.ts";
-import { table, widthOf } from "../terminal/table.ts";
+import { indentAfter, table } from "../terminal/table.ts";
 import { safeLine } from "../terminal/text.ts";
 import { ago } from "../terminal/time.ts";
 import { type ShowFlags, show } from "./reads/show.ts";
@@ -14,7 +14,8 @@ export const readCommands: AddCommands = (program, context) => {
     .option("--rescued", "list the copies whose history their host no longer has")
     .option("--workspace <name>", "list only that workspace's sessions")
     .action(async ({ rescued = false, workspace }: { rescued?: boolean; workspace?: string }) => {
-      const all = await (await context.connect()).call("list", { prefix: addressIn({ workspace }, "") });
+      const host = await context.connect();
+      const all = await host.call(context.json ? "list" : "list.brief", { prefix: addressIn({ workspace }, "") });
       const rows = all.filter((row) => (row.rescued !== null) === rescued);
       context.result(rows, () => (rows.length > 0 ? rowTable(rows, rescued) : undefined));
       if (context.json) return;
@@ -65,7 +66,7 @@ export const readCommands: AddCommands = (program, context) => {
     );
 };
 
-function rowTable(rows: Row[], rescued: boolean): string {
+function rowTable(rows: BriefRow[], rescued: boolean): string {
   const now = Date.now();
   const cells = rows.map((row) => [
     safeLine(row.address),
@@ -76,9 +77,7 @@ function rowTable(rows: Row[], rescued: boolean): string {
   ]);
   const head = ["ADDRESS", "STATUS", "MSGS", "UPDATED", rescued ? "RESCUED BECAUSE" : "FRESHNESS", "TITLE"];
   const { columns } = process.stdout;
-  // The heading's line ends where the titles begin.
-  const usedColumns = (): number => widthOf(table(head, cells).split("\n", 1)[0] ?? "") - "TITLE".length;
-  const room = columns ? Math.max(24, columns - usedColumns()) : Number.POSITIVE_INFINITY;
+  const room = columns ? Math.max(24, columns - indentAfter([head.slice(0, -1), ...cells])) : Number.POSITIVE_INFINITY;
   for (const [i, { title, pinned, outbox }] of rows.entries()) {
     const unsent = `[${outbox.length} ${outbox.some(({ state }) => state === "held") ? "held" : "queued"}] `;
     const marks = `${pinned ? "[pinned] " : ""}${outbox.length > 0 ? unsent : ""}`;

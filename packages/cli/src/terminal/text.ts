@@ -4,6 +4,9 @@ import { shellQuote } from "../machines/shell-quote.ts";
 /** What a terminal would act on: controls other than tab and newline, and the marks that reorder a line. */
 const acting = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 
+/** Text with none of this, which is most, is already safe and on one line. */
+const unusual = /[^ -~]| {2}/;
+
 /** Text from a chat or a peer, made fit to print: escape sequences are taken out, and other controls shown as �. */
 export function safe(text: string): string {
   return stripVTControlCharacters(text).replace(/\r\n?/g, "\n").replace(acting, "\ufffd");
@@ -11,7 +14,7 @@ export function safe(text: string): string {
 
 /** `safe`, on one line. */
 export function safeLine(text: string): string {
-  return safe(text).replace(/\s+/g, " ").trim();
+  return (unusual.test(text) ? safe(text).replace(/\s+/g, " ") : text).trim();
 }
 
 /** A word of a command that the reader may paste. */

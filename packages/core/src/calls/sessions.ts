@@ -3,7 +3,7 @@ import { Address } from "../address.ts";
 import { Failure } from "../error.ts";
 import { limits } from "../limits.ts";
 import { Count, Cursor, Generation } from "../records/cursor.ts";
-import { Row } from "../rows/row.ts";
+import { BriefRow, Row } from "../rows/row.ts";
 import { metadataFits } from "../rows/row-fold.ts";
 import { Snapshot } from "../rows/snapshot.ts";
 import { Time } from "../source.ts";
@@ -45,6 +45,13 @@ export const sessionCalls = {
       ),
     }),
     output: v.array(Row),
+    scope: "read",
+    route: "host",
+  },
+  /** `list`, with less of each row. It is answered only over a link. */
+  "list.brief": {
+    input: v.object({ prefix: v.optional(v.string()) }),
+    output: v.array(BriefRow),
     scope: "read",
     route: "host",
   },

@@ -94,6 +94,27 @@ export const Row = v.object({
 /** A session's summary, as a source lists it. */
 export type Row = v.InferOutput<typeof Row>;
 
+export const BriefRow = v.pick(Row, [
+  "address",
+  "title",
+  "status",
+  "messageCount",
+  "updatedAt",
+  "freshness",
+  "syncedAt",
+  "pinned",
+  "rescued",
+  "outbox",
+  "error",
+]);
+/** What a line of a listing shows: a third of a row, to send and to check. */
+export type BriefRow = v.InferOutput<typeof BriefRow>;
+
+export function briefOf(row: Row): BriefRow {
+  const { address, title, status, messageCount, updatedAt, freshness, syncedAt, pinned, rescued, outbox, error } = row;
+  return { address, title, status, messageCount, updatedAt, freshness, syncedAt, pinned, rescued, outbox, error };
+}
+
 export function headOf(row: StoredRow): Cursor {
   return { generation: row.generation, seq: row.lastSeq, digest: row.digest };
 }

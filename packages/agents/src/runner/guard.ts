@@ -7,11 +7,11 @@ import {
   decodeEvents,
   type EventsJson,
   isObject,
+  Lanes,
   type Row,
   type SessionEvent,
   type Source,
 } from "#core";
-import { Lanes } from "./lanes.ts";
 import { keyPrefix } from "./ledger.ts";
 
 /**

@@ -3,7 +3,7 @@ import { Address } from "../address.ts";
 import { Failure } from "../error.ts";
 import { limits } from "../limits.ts";
 import { Count, Cursor, Generation } from "../records/cursor.ts";
-import { Row } from "../rows/row.ts";
+import { BriefRow, Row } from "../rows/row.ts";
 import { metadataFits } from "../rows/row-fold.ts";
 import { Snapshot } from "../rows/snapshot.ts";
 import { Time } from "../source.ts";
@@ -35,9 +35,23 @@ export const sessionCalls = {
       prefix: v.optional(v.string()),
       waiting: v.optional(v.boolean()),
       /** The caller wants only this many that are not rescued, after that time and address. A source may give all. */
-      page: v.optional(v.object({ count: Count, after: v.optional(v.tuple([v.number(), v.string()])) })),
+      page: v.optional(
+        v.object({
+          count: Count,
+          after: v.optional(v.tuple([v.number(), v.string()])),
+          /** Nor does it want this machine's sessions that run in another folder than these. */
+          folders: v.optional(v.array(v.string())),
+        }),
+      ),
     }),
     output: v.array(Row),
+    scope: "read",
+    route: "host",
+  },
+  /** `list`, with less of each row. It is answered only over a link. */
+  "list.brief": {
+    input: v.object({ prefix: v.optional(v.string()) }),
+    output: v.array(BriefRow),
     scope: "read",
     route: "host",
   },

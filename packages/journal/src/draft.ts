@@ -114,7 +114,9 @@ export class Draft {
     let index = 0;
     for (const event of events) foldRow(change.row, append.timeOf(index++), event);
     change.row.digest = head.digest;
-    for (const piece of pieces) change.pieces.push(piece);
+    // Most changes have one piece, and pushing to an empty array makes room for seventeen.
+    if (change.pieces.length === 0) change.pieces = pieces;
+    else for (const piece of pieces) change.pieces.push(piece);
     if (key !== undefined) {
       const receipt = { key, content, head };
       change.receipts.push(receipt);

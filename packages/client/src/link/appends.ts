@@ -16,9 +16,9 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-/** A frame takes a third of what is in flight, so that caller, host and disk each have some to work on. */
+/** A frame takes half of what is in flight, so that the caller works on one half while the host commits the other. */
 const minFrameAppends = 32;
-const maxFrameAppends = 256;
+const maxFrameAppends = 512;
 const frameChars = 30 * 1024;
 
 /** Sends the appends of one tick as few frames, and gives each caller its own answer. */
@@ -47,7 +47,7 @@ export class Appends {
       this.#chars += text.length;
       this.#gathered.push(request);
       const count = this.#waiting.push({ generation: request.generation, resolve, reject });
-      if (count >= Math.min(Math.max(minFrameAppends, this.#requests.count / 3), maxFrameAppends)) this.#sendNow();
+      if (count >= Math.min(Math.max(minFrameAppends, this.#requests.count / 2), maxFrameAppends)) this.#sendNow();
       if (this.#scheduled) return;
       this.#scheduled = true;
       this.#runtime.soon(() => {

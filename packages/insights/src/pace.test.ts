@@ -1,25 +1,25 @@
+import { performance } from "node:perf_hooks";
 import { setImmediate } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Pace } from "./pace.ts";
 
-/** Keeps the thread busy until `work` is done, and gives how long that took. */
-async function besideLoad(work) {
-  const start = performance.now();
-  let done = false;
-  void work.then(() => {
-    done = true;
-  });
-  while (!done) await setImmediate();
-  return performance.now() - start;
-}
-
-test("background work stands back while the thread is busy, and is not starved", async () => {
-  expect(await besideLoad(new Pace().pause())).toBeGreaterThan(1000);
-});
-
-test("a question ends the rest at once", async () => {
+test("work that runs side by side shares one slice of each turn of the event loop", async () => {
+  // The clock moves by a millisecond for each piece of work, and not otherwise.
+  let pieces = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => pieces);
+  onTestFinished(() => clock.mockRestore());
   const pace = new Pace();
-  const resting = pace.pause().then(() => "ended");
-  const next = () => Promise.race([resting, setImmediate("resting")]);
-  expect(await pace.hurry(next)).toBe("ended");
+  const work = async () => {
+    for (let i = 0; i < 50; i++, pieces++) await pace.pause();
+  };
+  const all = Promise.all(Array.from({ length: 16 }, () => pace.hurry(work)));
+  let mostInTurn = 0;
+  while (pieces < 16 * 50) {
+    const before = pieces;
+    await setImmediate();
+    mostInTurn = Math.max(mostInTurn, pieces - before);
+  }
+  await all;
+  // The slice, and a piece that each had begun when it ended.
+  expect(mostInTurn).toBeLessThanOrEqual(5 + 16);
 });

@@ -17,6 +17,7 @@ const lookMs = 100;
 export class Pace {
   #sliceStart = 0;
   #hurrying = 0;
+  #break: Promise<void> | undefined;
   #resting = new AbortController();
 
   /** Runs work that somebody waits for. Meanwhile nothing rests. */
@@ -34,8 +35,12 @@ export class Pace {
   async pause(): Promise<void> {
     const workedMs = performance.now() - this.#sliceStart;
     if (workedMs < sliceMs) return;
-    await (this.#hurrying > 0 ? setImmediate() : this.#rest(workedMs));
-    this.#sliceStart = performance.now();
+    // Work that runs side by side shares the break, and so the next slice.
+    this.#break ??= (this.#hurrying > 0 ? setImmediate() : this.#rest(workedMs)).then(() => {
+      this.#break = undefined;
+      this.#sliceStart = performance.now();
+    });
+    await this.#break;
   }
 
   /** Ends this rest and all later ones. */

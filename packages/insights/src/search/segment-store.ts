@@ -7,6 +7,8 @@ const cacheBytes = 128 * 1024 * 1024;
 const overheadBytes = 500;
 const weigh = ({ triples, grams }: Segment): number => overheadBytes + triples.length + grams.length;
 
+const missing = (): StoreDamage => new StoreDamage("A search filter is missing.");
+
 /** The number of the segment after a chat's last. */
 export function segmentsEnd({ end }: Chat, { open }: Index): number {
   return open.index + (end.seq > open.afterSeq ? 1 : 0);
@@ -43,7 +45,7 @@ export class SegmentStore {
       const unchanged = version === this.#version;
       if (value) return unchanged ? this.#keep(chat, decodeSegment(index, value)) : decodeSegment(index, value);
       const expected = chat.index && index >= chat.index.firstSegment && index < segmentsEnd(chat, chat.index);
-      if (unchanged && expected) throw new StoreDamage("A search filter is missing.");
+      if (unchanged && expected) throw missing();
       return undefined;
     });
   }
@@ -59,7 +61,8 @@ export class SegmentStore {
     const writes: Write[] = [];
     while (index.firstSegment < index.open.index) {
       const [segment] = await this.read([{ chat, index: index.firstSegment }]);
-      if (segment && segment.endSeq > afterSeq) break;
+      if (!segment) throw missing();
+      if (segment.endSeq > afterSeq) break;
       writes.push(this.#delete(chat, index.firstSegment++));
     }
     index.afterSeq = afterSeq;

@@ -15,7 +15,6 @@ import {
 } from "#core";
 import { type CommitLog, KeyValue, type Location, mendTwins } from "#store";
 import { receiptId } from "../draft.ts";
-import { looseBytes } from "../pieces.ts";
 import { beginsArrival, type Change, type Receipt, type ReceiptKey, type Store, sessionOf } from "../store.ts";
 import { checkpointWrites } from "./checkpoint.ts";
 import { packEntry } from "./commit-entry.ts";
@@ -215,12 +214,10 @@ export class LevelJournalStore implements Store {
   }
 
   get #checkpointDue(): boolean {
-    const { bytes, heldChars, sealedBytes, commitCount, replayed, tails } = this.#recent;
+    const { bytes, heldChars, sealedBytes, commitCount, replayed } = this.#recent;
     const { checkpointBytes } = this.#tuning;
     // Small appends gain from waiting, as more of them share a write. Blocks gain nothing, and only take memory.
-    // Tails that are too short to compress are written twice, so many sessions are given longer to fill theirs.
-    const patience = bytes < 1.5 * looseBytes * tails.size ? 4 : 1;
-    const full = heldChars >= patience * checkpointBytes || sealedBytes >= checkpointBytes / 2;
+    const full = heldChars >= checkpointBytes || sealedBytes >= checkpointBytes / 2;
     return replayed || full || bytes >= 8 * checkpointBytes || commitCount >= checkpointCommits;
   }
 

@@ -56,8 +56,13 @@ const works = [
   { ...rate, name: "appends, 1,000 sessions with one in flight each", workload: appends(events, 1000, 1) },
   { ...rate, name: "appends, one session with 500 in flight", workload: appends(events, 1, 500) },
   { ...rate, name: "appends, 64 sessions with one in flight each", workload: appends(events, 64, 1) },
-  { ...alone, name: "one append alone, median", workload: latency(events, 0.5) },
-  { ...alone, name: "one append alone, 99th percentile", workload: latency(events, 0.99) },
+  ...[1000, 10_000].flatMap((count) =>
+    Object.entries({ median: 0.5, "99th percentile": 0.99 }).map(([label, share]) => ({
+      ...alone,
+      name: `one append alone, ${label} of ${figure(count)}`,
+      workload: latency(events.slice(0, count), share),
+    })),
+  ),
   { ...rate, name: "deliveries, 100 sessions to 100 followers each", workload: fanOut(events, 100, 50) },
   { ...rate, name: "deliveries, 10 sessions to 10 followers each", workload: fanOut(events, 10, 300) },
   ...(real ? realWorks() : []),

@@ -28,7 +28,8 @@ export async function startDurableStreams(): Promise<Contender> {
         },
         async follow(_group, names, take) {
           for (const name of names) {
-            const response = await stream({ url: urlOf(name), live: "long-poll" });
+            // Not by long polling, which now and then gives an event twice.
+            const response = await stream({ url: urlOf(name), live: "sse" });
             response.closed.catch(() => {});
             stops.push(response.subscribeJson(({ items }) => items.forEach(take)));
           }

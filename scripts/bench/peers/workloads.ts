@@ -95,7 +95,7 @@ export function appends(events: object[], sessions: number, inFlight: number, du
   };
 }
 
-/** Microseconds for one append with nothing else going on, at a quantile of 1,000. */
+/** Microseconds for one append with nothing else going on, at a quantile of the events. */
 export function latency(events: object[], share: number): Workload {
   return async (contender) => {
     const client = await contender.connect(contender.port);
@@ -105,8 +105,8 @@ export function latency(events: object[], share: number): Workload {
     return {
       async sample() {
         const times = [];
-        for (const event of events.slice(0, 1000)) times.push(await timeMs(() => append(event)));
-        sent.push(...events.slice(0, 1000));
+        for (const event of events) times.push(await timeMs(() => append(event)));
+        sent.push(...events);
         return quantile(times, share) * 1000;
       },
       close: () => checkKept(contender, client, name, sent).finally(() => client.close()),

@@ -1,8 +1,8 @@
 import { constants, deflateRawSync, inflateRawSync } from "node:zlib";
+import { limits } from "../limits.ts";
 
 export { crc32 } from "node:zlib";
 
-const probedBytes = 256 * 1024;
 const sampleBytes = 4096;
 
 /** Whether it is nearly all an image in base64, or the like, where a search for repeats takes long and finds few. */
@@ -15,7 +15,7 @@ function lacksRepeats(bytes: Uint8Array): boolean {
 
 /** A block of chunks is small, and gains from the harder search. Big ones, as in an import, gain too little for the time. */
 export function deflate(bytes: Uint8Array): Uint8Array {
-  if (bytes.length > probedBytes && lacksRepeats(bytes)) {
+  if (bytes.length > limits.blockRawBytes && lacksRepeats(bytes)) {
     return deflateRawSync(bytes, { strategy: constants.Z_HUFFMAN_ONLY });
   }
   return deflateRawSync(bytes, { level: bytes.length > 48 * 1024 ? 1 : 3 });

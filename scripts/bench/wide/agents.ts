@@ -21,6 +21,8 @@ export async function agents(rig: Rig) {
   const owner = await home.connect();
   await command("agent add bot --", /Added bot/, { once: true, more: () => scriptedCommand });
   await command("agent ls", /bot/);
+  const addSpare = () => home.ok(["agent", "add", "spare", "--", ...scriptedCommand]);
+  await command("agent rm spare", /Removed spare/, { before: addSpare });
   const { generation } = await owner.create({ id: "bot", agent: "bot" });
   const send = restClient();
   const ok = async (route: string, body: object) => (await send(route, body)).ok;

@@ -23,6 +23,8 @@ export async function commandPeer(rig: Rig) {
   await command("sync vm", /^/, at);
   await indexed(laptop);
   await command("peer ls", new RegExp(`vm +connected +${sessions} `), at);
+  await laptop.ok(["peer", "add", "vm", "--wake", "true"]);
+  await command("peer wake vm --json", /"state":"connected"/, at);
   await command("show vm/long", lastStep, at);
   await command("fork vm/chat-8 --json", /"forkedFrom":"vm\/chat-8"/, at);
   await command("move vm/long .", /now long/, once);
@@ -33,8 +35,20 @@ export async function commandPeer(rig: Rig) {
   await command("rm vm/chat-7 --copy", /Dropped the copy/, once);
   await outbox(rig);
   await command("peer rm vm", /Removed vm/, once);
-  await laptop.kill("SIGTERM");
+  await launcher(rig);
+  rig.worker = 0;
+  await command("stop", /Stopped the daemon/, once);
   rig.worker = home.daemon.pid;
+}
+
+/** Its new machine is the filled home, which is up already, so that only afterseq's part is timed. */
+async function launcher({ command, laptop, link }: Rig) {
+  const once = { at: laptop, once: true };
+  await command("launcher add cloud -- echo", /Added cloud/, { ...once, more: () => [link] });
+  await command("launcher ls", /cloud/, { at: laptop });
+  await laptop.ok(["new", "local"]);
+  await command("fork local --launch cloud --agent bot --json", /"address":"cloud-\w+\//, once);
+  await command("launcher rm cloud", /Removed cloud/, once);
 }
 
 /** A prompt for a peer whose daemon is down. */
@@ -48,6 +62,7 @@ async function outbox(rig: Rig) {
   await command("send vm/away hello --json", /"state":"queued"/, { ...at, once: true });
   await command("outbox", /vm\/away +queued/, at);
   const before = async () => (await laptop.json(["outbox"]))[0].id;
+  await command("outbox send --json", /"state":"queued"/, { ...at, before, more: (id) => [id] });
   await command("outbox drop", /Dropped/, { ...at, once: true, before, more: (id) => [id] });
   await rig.serve(home);
   rig.worker = laptop.daemon.pid;

@@ -56,6 +56,7 @@ export async function restReads({ time, restClient, records, turns }: Rig) {
   const get = restClient();
   const rest = (route: string, check: (body) => unknown, expected: unknown) =>
     time(`REST: ${route}`, async () => check(await (await get(route)).json()), expected);
+  await rest("/openapi.json", ({ openapi }) => typeof openapi, "string");
   await rest("/meta", ({ hostId }) => typeof hostId, "string");
   await rest("/sessions", ({ items }) => items.length, 100);
   await rest("/sessions/long", ({ lastSeq }) => lastSeq, records);
